@@ -1,0 +1,59 @@
+"""The `embed` section of params.yaml, and images to embeddings."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from pydantic import NonNegativeInt
+from torch import Tensor
+
+from fewmany.backbones.networks import IDENTITY, Backbone
+from fewmany.runtime.errors import FewmanyError
+from fewmany.runtime.settings import Settings
+
+Views = Literal["single", "mirror", "crops"]
+BATCH_PIXELS = 1 << 16  # small batches keep a convolution's activations in the processor's cache
+
+
+class Embed(Settings):
+    views: Views = "single"
+    turned_per_class: NonNegativeInt = 0
+
+
+@torch.no_grad()
+def embed(backbone: Backbone, images: np.ndarray, views: Views = "single") -> np.ndarray:
+    """Images (count, size, size, 3) to embeddings (count, width), averaged over their views."""
+    if backbone.name == IDENTITY:
+        return images
+    device = backbone.mean.device
+    step = max(8, BATCH_PIXELS // backbone.image_size**2) * (16 if device.type == "cuda" else 1)
+    parts = []
+    for batch in torch.from_numpy(np.ascontiguousarray(images)).split(step):
+        outputs = [backbone(view) for view in _views(batch.to(device), views)]
+        parts.append(torch.stack(outputs).mean(0).cpu())
+    embeddings = torch.cat(parts).numpy()
+    if not np.isfinite(embeddings).all():
+        raise FewmanyError("the backbone gives NaN or infinite embeddings: it has diverged")
+    return embeddings
+
+
+def _views(images: Tensor, views: Views) -> Iterator[Tensor]:
+    """The image; with `mirror`, its mirror image; with `crops`, both for four corner shifts too."""
+    yield images
+    if views != "single":
+        yield images.flip(2)
+    if views == "crops":
+        size = images.shape[1]
+        margin = size // 16
+        padded = F.pad(images.permute(0, 3, 1, 2), [margin] * 4, "reflect").permute(0, 2, 3, 1)
+        for top in (0, 2 * margin):
+            for left in (0, 2 * margin):
+                crop = padded[:, top : top + size, left : left + size]
+                yield from _views(crop.contiguous(), "mirror")
+
+
+def turn(images: np.ndarray) -> list[np.ndarray]:
+    """Three ways of turning images that stay distinct even where mirror images count as equal."""
+    return [np.rot90(images, quarters, axes=(1, 2)) for quarters in (1, 2, 3)]

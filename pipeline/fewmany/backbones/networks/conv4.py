@@ -1,0 +1,17 @@
+"""Conv4: four blocks of 64 channels. Its width is 256 at 32 px and 1,600 at 84 px."""
+
+from torch import nn
+
+from fewmany.backbones.networks.norm_pool import NormPool
+
+
+def build(name: str) -> nn.Module:
+    """`conv4-linear` leaves out the last ReLU, so that its features take either sign."""
+    layers: list[nn.Module] = []
+    for channels in (3, 64, 64, 64):
+        layers += [
+            nn.Conv2d(channels, 64, 3, padding=1, bias=False),
+            NormPool(64),  # pooling before ReLU is the same function on a quarter of the values
+            nn.ReLU(),
+        ]
+    return nn.Sequential(*(layers[:-1] if name == "conv4-linear" else layers))

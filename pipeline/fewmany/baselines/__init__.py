@@ -1,0 +1,1 @@
+"""Comparison methods, one a file."""

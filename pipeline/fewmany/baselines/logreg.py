@@ -1,0 +1,22 @@
+"""Linear classifiers on normalised embeddings: the MFL paper's "Vanilla LR" and "Vanilla SVM"."""
+
+import torch
+from pydantic import Field, PositiveFloat
+from torch import Tensor
+
+from fewmany.geometry import unit
+from fewmany.method import Method
+from fewmany.solvers.classifiers import fit_classifiers, linear_scores
+from fewmany.solvers.primal import Loss
+
+
+class LinearClassifier(Method):
+    loss: Loss = "logistic"
+    cs: list[PositiveFloat] = Field([10.0], min_length=1)  # several are averaged
+
+    def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
+        fitted = [fit_classifiers(unit(support), labels, c, self.loss) for c in self.cs]
+        return linear_scores(torch.stack(fitted).mean(0), unit(query))
+
+
+METHOD = LinearClassifier

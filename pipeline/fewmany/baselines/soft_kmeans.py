@@ -1,0 +1,31 @@
+"""Soft k-means on the support and the queries (Bendou et al., 2022)."""
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
+from torch import Tensor
+
+from fewmany.geometry import centre_on_task, in_span, soft_kmeans
+from fewmany.method import Method
+
+
+class SoftKMeans(Method):
+    transductive = True
+
+    temperature: PositiveFloat = 5.0
+    steps: NonNegativeInt = 30
+    centre_on_task: bool = True  # otherwise on the base classes, which uneven queries cannot skew
+    class_priors: NonNegativeFloat = 0.0  # the weight of the estimated log class proportions
+
+    def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
+        def prior(assigned: Tensor | None) -> Tensor | float:
+            if assigned is None or not self.class_priors:
+                return 0.0
+            return self.class_priors * assigned.sum(1, keepdim=True).log1p()
+
+        support, query = self.run.centred(support), self.run.centred(query)
+        if self.centre_on_task:
+            support, query = centre_on_task(support, query)
+        support, query = in_span(support, query)
+        return soft_kmeans(support, labels, query, self.temperature, self.steps, prior)
+
+
+METHOD = SoftKMeans

@@ -1,0 +1,1 @@
+"""Better Embedding and More Shots: its loss, and adaptation to each task."""

@@ -1,0 +1,108 @@
+"""The loss of BEMS, reconstructed from the paper's prose and from ISDA (Wang et al., 2021).
+
+    L = λ_S ‖X_S X_Sᵀ − Z_S Z_Sᵀ‖² + λ_Q ‖X_Q X_Qᵀ − Z_Q Z_Qᵀ‖² + L_MS(S) + L_MS(Q)
+
+Every function takes a leading task axis and returns one loss for each task.
+"""
+
+from typing import Any, Literal
+
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat
+from torch import Tensor
+
+from fewmany.geometry import closeness, soft, weighted_means
+from fewmany.runtime.settings import Settings
+
+Term = Literal["augmented", "plain", "none"]
+
+
+class Loss(Settings):
+    """Each ablation of the paper's sections 4.6 and 4.8 is a setting here."""
+
+    lambda_support: NonNegativeFloat
+    lambda_query: NonNegativeFloat
+    t: NonNegativeFloat
+    reconstruct: Literal["topology", "features"]
+    support_term: Term
+    query_term: Term
+    # The paper leaves these open.
+    reduction: Literal["sum", "mean"]
+    normalise: bool
+    temperature: PositiveFloat
+    pseudo_gradient: bool
+
+    def target(self, x: Tensor) -> Tensor:
+        """What Better Embedding rebuilds."""
+        return x @ x.mT if self.reconstruct == "topology" else x
+
+    def total(
+        self,
+        targets: list[Tensor],
+        embedded: list[Tensor],
+        members: Tensor,
+        head: tuple[Tensor, Tensor],
+        progress: float,
+    ) -> Tensor:
+        """Equation 12. `targets` and `embedded` hold the support's and then the queries'."""
+        support, query = embedded
+        pseudo = soft(self.temperature * closeness(query, weighted_means(support, members)))
+        parts = (
+            (self.lambda_support, self.support_term, members),
+            (
+                self.lambda_query,
+                self.query_term,
+                pseudo if self.pseudo_gradient else pseudo.detach(),
+            ),
+        )
+        total = support.new_zeros(len(support))
+        for (weight, term, p), target, z in zip(parts, targets, embedded, strict=True):
+            if weight:
+                error = (
+                    _GramError.apply(z, target)
+                    if self.reconstruct == "topology"
+                    else (z - target).square().sum((1, 2))
+                )
+                total = total + weight * error / (
+                    target[0].numel() if self.reduction == "mean" else 1
+                )
+            if term != "none":
+                total = total + more_shots(z, p, *head, self.t * progress * (term == "augmented"))
+        return total
+
+
+class _GramError(torch.autograd.Function):
+    """‖ZZᵀ − G‖². The residual R is symmetric, so the gradient is 4RZ: half of autograd's work."""
+
+    @staticmethod
+    def forward(ctx: Any, z: Tensor, gram: Tensor) -> Tensor:
+        residual = torch.baddbmm(gram, z, z.mT, beta=-1)
+        ctx.save_for_backward(residual, z)
+        return torch.linalg.vector_norm(residual, dim=(1, 2)).square()
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        residual, z = ctx.saved_tensors
+        return (residual @ z).mul_(4 * outer[:, None, None]), None
+
+
+def more_shots(z: Tensor, p: Tensor, weights: Tensor, bias: Tensor, alpha: float) -> Tensor:
+    """The bound on the cross-entropy when each zᵢ is replaced by endless draws from N(zᵢ, αΣ_yᵢ).
+
+        meanᵢ Σⱼ pᵢⱼ log Σₖ exp(vₖⱼ·zᵢ + bₖ − bⱼ + (α/2) vₖⱼᵀ Σ_yᵢ vₖⱼ),     vₖⱼ = wₖ − wⱼ
+
+    z is (tasks, n, width), p (tasks, n, ways), weights (tasks, ways, width), bias (tasks, ways, 1).
+    yᵢ is the arg max of pᵢ. Σ is never formed: vᵀΣv is the variance of the projections v·z.
+    """
+    p = p.mT  # from here on the points are the last axis
+    scores = torch.baddbmm(bias, weights, z.mT)
+    exponents = scores[:, :, None]  # (tasks, k, j, n)
+    if alpha:
+        members = torch.zeros_like(p).scatter_(1, p.argmax(1, keepdim=True), 1)
+        shares = members / members.sum(2, keepdim=True).clamp(min=1)
+        projected = weights @ z.detach().mT
+        deviations = projected - projected @ shares.mT @ members
+        squares = (deviations[:, :, None] - deviations[:, None]).square().flatten(1, 2)
+        variances = (squares @ shares.mT * (alpha / 2)) @ members
+        exponents = exponents + variances.unflatten(1, (p.shape[1], -1))
+    return (p * (exponents.logsumexp(1) - scores)).sum(1).mean(1)

@@ -1,0 +1,78 @@
+"""Adapt every scored task, in shards that local threads or a cluster's workers fill alike."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from fewmany.bems.adaptation import Adapt, adapt
+from fewmany.compute.device import choose_device
+from fewmany.compute.workers import run_jobs
+from fewmany.geometry import in_span, unit
+from fewmany.runtime.store import Draft, Store
+from fewmany.runtime.work import require_space
+
+SHARD_TASKS = 50
+BATCH_WEIGHTS = 200_000  # a batch's networks should stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Shard:
+    settings: Adapt
+    base_mean: np.ndarray
+    embeddings: Path
+    split: str
+    draft: Draft
+    key: str
+    shape: tuple[int, int]  # of one task's Z, as stored
+    rows: slice
+    support: np.ndarray
+    labels: np.ndarray
+    query: np.ndarray
+
+
+def plan(
+    settings: Adapt,
+    base_mean: np.ndarray,
+    embeddings: Store,
+    split: str,
+    draft: Draft,
+    key: str,
+    *task: np.ndarray,
+) -> list[Shard]:
+    """Declare the array for one set of tasks, given their support rows, labels and query rows."""
+    tasks, points = len(task[0]), task[0].shape[1] + task[2].shape[1]
+    shape = (points, min(points, embeddings.attributes["width"]))
+    draft.add(key, (tasks, *shape), np.float32, (SHARD_TASKS, *shape))
+    parts = (slice(start, start + SHARD_TASKS) for start in range(0, tasks, SHARD_TASKS))
+    place = (settings, base_mean, embeddings.path.resolve(), split, draft, key, shape)
+    return [Shard(*place, rows, *(part[rows] for part in task)) for rows in parts]
+
+
+def adapt_all(shards: list[Shard], draft: Draft) -> None:
+    require_space(
+        draft.path, sum(4 * len(shard.labels) * math.prod(shard.shape) for shard in shards)
+    )
+    run_jobs(
+        _fill, shards, lambda shard: draft.holds(shard.key, (shard.rows,)), "Adapting", draft.path
+    )
+
+
+def _fill(shard: Shard) -> None:
+    device = choose_device(threads=1)
+    # Read only the rows that these tasks use.
+    used, places = np.unique(np.hstack([shard.support, shard.query]), return_inverse=True)
+    raw = Store(shard.embeddings, "embeddings").read(f"{shard.split}/embeddings", used)
+    x = unit(torch.from_numpy(raw - shard.base_mean))
+    support, query = torch.from_numpy(places).tensor_split([shard.support.shape[1]], dim=1)
+    indices = (support, torch.from_numpy(shard.labels.astype(np.int64)), query)
+    width = shard.shape[1] if shard.settings.width == "span" else x.shape[1]
+    step = SHARD_TASKS if device.type == "cuda" else max(1, BATCH_WEIGHTS // width**2)
+    adapted = []
+    for support, labels, query in zip(*(part.split(step) for part in indices), strict=True):
+        z = adapt(shard.settings, x[support].to(device), labels.to(device), x[query].to(device))
+        # Only distances in Z matter, and a task's span holds them all.
+        adapted.append(torch.cat(in_span(*z), dim=1).cpu())
+    shard.draft.write(shard.key, shard.rows, torch.cat(adapted).numpy())

@@ -1,0 +1,1 @@
+"""Where and how heavy work runs: devices, workers, the training loop and its weights."""

@@ -1,0 +1,1 @@
+"""Sources of labelled images, their class splits, and image decoding."""

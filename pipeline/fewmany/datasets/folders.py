@@ -1,0 +1,68 @@
+"""Find the images in a tree of folders, and the class that each folder stands for."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from fewmany.datasets.images import is_image
+from fewmany.runtime.errors import FewmanyError, some
+
+Labelled = list[tuple[Path, str]]
+LITTER = {"thumbs.db", "__macosx", "@eadir", "__pycache__", "$recycle.bin"}
+
+
+def entries(folder: Path) -> list[Path]:
+    """What a folder holds, in order, less what systems and editors leave there."""
+    names = (n for n in os.listdir(folder) if not n.startswith(".") and n.lower() not in LITTER)
+    return [folder / name for name in sorted(names)]
+
+
+def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[tuple[Path, list[Path], bool]]:
+    """Yield each folder, its images, and whether it is a leaf. Links are followed, loops not."""
+    real = folder.resolve()
+    if any(ancestor.is_relative_to(real) for ancestor in above):
+        return
+    folders: list[Path] = []
+    files: list[Path] = []
+    for path in entries(folder):
+        (folders if path.is_dir() else files).append(path)
+    yield folder, [path for path in files if is_image(path)], not folders
+    for child in folders:
+        yield from walk(child, (*above, real))
+
+
+def find_images(path: Path) -> list[Path]:
+    """One file, or every image in a tree."""
+    if not path.exists():
+        raise FewmanyError(f"{path} does not exist")
+    found = [file for _, files, _ in walk(path) for file in files] if path.is_dir() else [path]
+    if not found:
+        raise FewmanyError(f"{path} holds no images")
+    return found
+
+
+def class_name(text: str) -> str:
+    # macOS spells an accented file name in another way than a keyboard does.
+    return unicodedata.normalize("NFC", text)
+
+
+def read_tree(root: Path) -> Labelled:
+    """Each folder with images is a class, named by its path under `root`."""
+    labelled: Labelled = []
+    empty, loose = [], []
+    for folder, files, leaf in walk(root):
+        name = class_name(folder.relative_to(root).as_posix())
+        if folder == root:
+            loose = files
+        elif leaf and not files:
+            empty.append(folder)
+        else:
+            labelled += [(file, name) for file in files]
+    if not labelled:
+        raise FewmanyError(f"{root} holds no images in class folders: it needs a folder a class")
+    if loose:
+        raise FewmanyError(f"these images are in no class's folder: {some(loose)}")
+    if empty:
+        raise FewmanyError(f"these classes hold no images: {some(empty)}")
+    return labelled

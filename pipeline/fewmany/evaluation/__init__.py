@@ -1,0 +1,1 @@
+"""Tasks, statistics, figures and the report."""

@@ -1,0 +1,1 @@
+"""Answers for new images: models, the estimator and their outputs."""

@@ -1,0 +1,1 @@
+"""Meta Functional Learning: tuples, functionals and their training."""

@@ -1,0 +1,93 @@
+"""The functional T, which maps few-shot classifiers to many-shot ones (Li et al., Section IV)."""
+
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from fewmany.geometry import one_hot, prototypes, unit, weighted_means
+from fewmany.runtime.errors import FewmanyError
+from fewmany.solvers.classifiers import fit_classifiers, linear_scores
+from fewmany.solvers.primal import Loss
+
+Form = Literal["plain", "prototypes", "composite"]
+
+
+class Branch(nn.Module):
+    """Linear, BatchNorm, LeakyReLU, dropout, Linear. It starts at zero, so T starts as the identity."""
+
+    def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float) -> None:
+        super().__init__()
+        self.first = nn.Sequential(
+            nn.Linear(inputs, hidden, bias=False), nn.BatchNorm1d(hidden), nn.LeakyReLU(0.01)
+        )
+        self.dropout = nn.Dropout(dropout)
+        self.last = nn.Linear(hidden, outputs)
+        nn.init.zeros_(self.last.weight)
+        nn.init.zeros_(self.last.bias)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.last(self.dropout(self.first(inputs)))
+
+
+class Functional(nn.Module):
+    """`blocks` residual updates of a classifier f, given prototypes p.
+
+    plain (MFL): f + T(f).  prototypes (MFL-P): f + T([f, p]).  composite (ComMFL): f + T₁(f) + T₂(p).
+    With `ways` it maps a whole multinomial classifier at once; without, one class against the rest.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        form: Form,
+        blocks: int,
+        hidden: int,
+        dropout: float,
+        loss: Loss,
+        ways: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.form, self.loss, self.ways = form, loss, ways
+        self.arguments: dict[str, Any] = {
+            "width": width,
+            "form": form,
+            "blocks": blocks,
+            "hidden": hidden,
+        }
+        self.arguments |= {"dropout": dropout, "loss": loss, "ways": ways}
+        f, p = (ways or 1) * (width + 1), (ways or 2) * width
+        inputs = {"plain": [f], "prototypes": [f + p], "composite": [f, p]}[form]
+        self.blocks = nn.ModuleList(
+            nn.ModuleList(Branch(size, hidden, f, dropout) for size in inputs)
+            for _ in range(blocks)
+        )
+
+    def forward(self, f: Tensor, p: Tensor) -> list[Tensor]:
+        """The classifier (batch, size) as given, and after each block."""
+        updates = [f]
+        for block in self.blocks:
+            f = f.detach()  # Algorithm 2 trains one block at a time
+            inputs = [torch.cat([f, p], dim=1)] if self.form == "prototypes" else [f, p]
+            for branch, given in zip(block.children(), inputs, strict=False):
+                f = f + branch(given)
+            updates.append(f)
+        return updates
+
+    def classify(
+        self, support: Tensor, labels: Tensor, query: Tensor, cs: list[float], updates: int = -1
+    ) -> Tensor:
+        """Fit classifiers at each C, improve them, average them, and score the queries."""
+        support, members = unit(support), one_hot(labels)
+        tasks, _, ways = members.shape
+        if self.ways not in (None, ways):
+            raise FewmanyError(f"this functional is for {self.ways}-way tasks, not {ways}-way ones")
+        p = prototypes(support, labels)
+        if self.ways is None:
+            p = torch.cat([p, weighted_means(support, 1 - members)], dim=2)
+        rows, device = tasks if self.ways else tasks * ways, next(self.parameters()).device
+        improved = [
+            self(f.reshape(rows, -1).to(device), p.reshape(rows, -1).to(device))[updates]
+            for f in (fit_classifiers(support, labels, c, self.loss) for c in cs)
+        ]
+        return linear_scores(torch.stack(improved).mean(0).view(tasks, ways, -1).cpu(), unit(query))

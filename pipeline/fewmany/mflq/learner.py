@@ -1,0 +1,130 @@
+"""Train `mfl-q` on base-class tasks of every shape and mix that users bring."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from pydantic import Field, PositiveInt
+from torch import Tensor
+
+from fewmany.compute.weights import Weights
+from fewmany.geometry import unit
+from fewmany.learner import Learner, Material
+from fewmany.mflq.network import CANDIDATES, GROUP, QueryReader
+from fewmany.runtime.store import Store
+
+STANDARD_PAIRS = 375  # of a query and a class, in a 5-way task: `batch_size` counts such tasks
+
+
+class ReaderLearner(Learner):
+    kind = "mfl-q"
+    reads_tuples = False
+    max_gradient = 1.0
+
+    rounds: PositiveInt = 8
+    # The shares of tasks that are 5-way with 75 queries, that have even queries, and whose
+    # embeddings are altered to resemble another backbone's.
+    standard: float = Field(0.3, ge=0, le=1)
+    even: float = Field(0.2, ge=0, le=1)
+    altered: float = Field(0.5, ge=0, le=1)
+
+    def train(self, material: Material) -> Weights:
+        mean = torch.from_numpy(material.embeddings.read("base/mean"))
+        pool = Pool(material.embeddings, mean)
+        torch.manual_seed(self.seed)
+        reader = QueryReader(self.hidden, self.rounds)
+
+        def losses(first: int) -> Iterator[Tensor]:
+            for step in count(first):
+                rng = np.random.default_rng([self.seed, step])
+                # Each step mixes shapes, so that none of them pulls the weights alone.
+                parts = [self._loss(reader, pool, rng, material.device) for _ in range(2)]
+                yield parts[0] + parts[1]
+
+        def validate() -> float:
+            return material.validate(lambda s, y, q: reader.classify(s - mean, y, q - mean))
+
+        return self.optimise(reader, losses, validate, self.steps, material)
+
+    def _loss(
+        self, reader: QueryReader, pool: "Pool", rng: np.random.Generator, device: torch.device
+    ) -> Tensor:
+        shots, queries = self._shape(len(pool.sizes), rng)
+        ways = len(shots)
+        cost = queries * min(ways, CANDIDATES) + (shots.sum() + queries) * 2
+        tasks = max(1, self.batch_size * STANDARD_PAIRS // 2 // cost)
+        concentration = _log_uniform(0.03, 20, rng, (tasks, 1))
+        shares = rng.gamma(np.broadcast_to(concentration, (tasks, ways))) + 1e-30
+        counts = rng.multinomial(queries, shares / shares.sum(1, keepdims=True))
+        counts[rng.random(tasks) < self.even] = np.bincount(
+            np.arange(queries) % ways, minlength=ways
+        )
+        points, labels = pool.draw(shots, counts, self.altered, rng)
+        (support, query), (known, unknown) = (
+            t.to(device).tensor_split([shots.sum()], dim=1) for t in (points, labels)
+        )
+        losses = [F.cross_entropy(scores.mT, unknown) for scores in reader(support, known, query)]
+        return losses[-1] + 0.3 * torch.stack(losses).mean()
+
+    def _shape(self, classes: int, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+        """Each class's shots, and the number of queries."""
+        if rng.random() < self.standard:
+            return np.full(min(5, classes), rng.choice([1, 1, 5])), 75
+        ways = min(classes, int(_log_uniform(2, rng.choice([12, 200]), rng)))
+        shots = _log_uniform(1, 21, rng, ways if rng.random() < 0.3 else 1).astype(int)
+        return np.broadcast_to(shots, ways), int(_log_uniform(1, GROUP + 1, rng))
+
+
+class Pool:
+    """The classes to draw tasks from. Turned images make new ones, about as hard as novel classes."""
+
+    def __init__(self, embeddings: Store, mean: Tensor) -> None:
+        labels, parts = embeddings.read("base/labels"), [embeddings.read("base/embeddings")]
+        if "turned/embeddings/zarr.json" in embeddings.attributes["files"]:
+            parts += list(embeddings.read("turned/embeddings"))
+        classes = [x[labels[: len(x)] == label] for x in parts for label in range(labels.max() + 1)]
+        classes = [unit(torch.from_numpy(x) - mean) for x in classes if len(x) > 1]
+        self.points, self.means = torch.cat(classes), torch.stack([x.mean(0) for x in classes])
+        self.sizes = np.array([len(x) for x in classes])
+        self.starts = np.cumsum(self.sizes) - self.sizes
+
+    def draw(
+        self, shots: np.ndarray, counts: np.ndarray, altered: float, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """Points and labels of tasks with `counts` (tasks, ways) queries, the support first."""
+        tasks, ways = counts.shape
+        classes = rng.random((tasks, len(self.sizes))).argsort()[:, :ways]
+        each = np.hstack([np.broadcast_to(shots, counts.shape), counts]).ravel()
+        labels = np.tile(np.arange(ways), 2 * tasks).repeat(each).reshape(tasks, -1)
+        rank = (np.arange(labels.size) - (np.cumsum(each) - each).repeat(each)).reshape(tasks, -1)
+        chosen = np.take_along_axis(classes, labels, 1)
+        # A class's rows are shuffled: its support and then its queries are a run from a random
+        # start. A class that runs out repeats images, but no query repeats the support.
+        size = self.sizes[chosen]
+        known = np.minimum(shots[labels], size - 1)
+        place = np.where(
+            np.arange(rank.shape[1]) < shots.sum(), rank % known, known + rank % (size - known)
+        )
+        start = np.take_along_axis(rng.integers(1 << 30, size=counts.shape), labels, 1)
+        points = self.points[self.starts[chosen] + (start + place) % size]
+
+        # Tighter or looser classes, detail that no two images share, and an offset common to all.
+        change = (rng.random((1, tasks, 1, 1)) < altered) * rng.random((3, tasks, 1, 1))
+        tighten, noise, offset = torch.from_numpy(change).float()
+        generator = torch.Generator().manual_seed(int(rng.integers(1 << 62)))
+        random = unit(torch.randn(tasks, points.shape[1] + 1, points.shape[2], generator=generator))
+        points = points.lerp(self.means[chosen], 0.5 * tighten - 0.1 * tighten.sign())
+        return unit(
+            points + noise**2 * random[:, 1:] + 2 * offset**2 * random[:, :1]
+        ), torch.from_numpy(labels)
+
+
+def _log_uniform(
+    low: float, high: float, rng: np.random.Generator, size: int | tuple[int, ...] = ()
+) -> np.ndarray:
+    return np.exp(rng.uniform(np.log(low), np.log(high), size))
+
+
+LEARNER = ReaderLearner

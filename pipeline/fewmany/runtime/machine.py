@@ -1,0 +1,26 @@
+"""How much of this machine to use. It comes from the environment, so it invalidates no stage."""
+
+import ctypes
+import os
+import platform
+
+from fewmany.runtime.errors import FewmanyError
+
+
+def worker_count() -> int:
+    """FEWMANY_WORKERS, or every core that this process may use."""
+    asked = os.environ.get("FEWMANY_WORKERS", "").strip()
+    if not asked:
+        return len(os.sched_getaffinity(0)) if platform.system() == "Linux" else os.cpu_count() or 1
+    if not asked.isdecimal() or int(asked) < 1:
+        raise FewmanyError(f"FEWMANY_WORKERS is {asked!r}: it must be a whole number, 1 or more")
+    return int(asked)
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning large blocks to the system, to fault them in again each step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 1 << 30)
+        mallopt(mmap_threshold, 1 << 28)

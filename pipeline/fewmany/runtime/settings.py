@@ -1,0 +1,60 @@
+"""The base of every section of params.yaml, and the reading of that file."""
+
+import difflib
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import pydantic
+from ruamel.yaml import YAML, YAMLError
+
+from fewmany.runtime.errors import FewmanyError
+
+Split = Literal["base", "validation", "novel"]
+SPLITS: tuple[Split, ...] = ("base", "validation", "novel")
+
+# Such names become stage names and file names.
+Name = Annotated[str, pydantic.Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+Share = Annotated[float, pydantic.Field(ge=0, lt=1)]
+
+
+class Settings(pydantic.BaseModel):
+    """Frozen, and strict about unknown keys, so that a typo is never a silent default."""
+
+    model_config = pydantic.ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True
+    )
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def parse(model: type[S], values: Any, where: str) -> S:
+    """Validate `values`, naming each fault by its dotted key under `where`."""
+    try:
+        return model.model_validate(values)
+    except pydantic.ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            key = ".".join(str(part) for part in (where, *fault["loc"]) if part != "")
+            if fault["type"] == "extra_forbidden":
+                faults.append(f"{key} is not a setting{hint(fault['loc'][-1], model.model_fields)}")
+            elif fault["type"] == "missing":
+                faults.append(f"{key} is missing")
+            elif fault["type"] == "value_error":
+                faults.append(f"{key}: {fault['ctx']['error']}")
+            else:
+                faults.append(f"{key} is {fault['input']!r}: {fault['msg'].lower()}")
+        raise FewmanyError("; ".join(faults)) from None
+
+
+def hint(word: object, known: Any) -> str:
+    close = difflib.get_close_matches(str(word).lower(), list(known), n=1)
+    return f" (did you mean {close[0]}?)" if close else ""
+
+
+def read_yaml(path: Path, kind: str = "safe") -> Any:
+    """Read YAML as DVC does; `kind="rt"` keeps the comments for writing back."""
+    try:
+        return YAML(typ=kind).load(path)
+    except YAMLError as error:
+        raise FewmanyError(f"{path} is not valid YAML: {error}") from None

@@ -1,0 +1,173 @@
+"""Zarr stores that cannot be half there.
+
+Zarr reads a missing shard as zeros. So a `Draft` is sealed last, with a manifest of its files in
+the root attributes, and a `Store` checks that manifest on opening. Every chunk carries a CRC-32C.
+"""
+
+import json
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import zarr
+from zarr.codecs import Crc32cCodec, ZstdCodec
+
+from fewmany.runtime.errors import FewmanyError
+from fewmany.runtime.work import digest, write_whole
+
+FORMAT_VERSION = 1
+ROOT = "zarr.json"
+
+# A chunk of zeros must have a file too, or its absence would prove nothing.
+zarr.config.set({"array.write_empty_chunks": True})
+
+
+def check_format(path: Path, header: dict[str, Any], kind: str) -> None:
+    """Refuse an artefact of another kind, or from a later release."""
+    if header.get("format") != f"fewmany.{kind}":
+        raise FewmanyError(f"{path} holds {header.get('format')!r}, not 'fewmany.{kind}'")
+    if header["format_version"] > FORMAT_VERSION:
+        raise FewmanyError(
+            f"{path} has version {header['format_version']} of the format fewmany.{kind}, and "
+            f"this release reads up to version {FORMAT_VERSION}. Upgrade fewmany."
+        )
+
+
+def header(kind: str, made_by: dict[str, Any]) -> dict[str, Any]:
+    return {"format": f"fewmany.{kind}", "format_version": FORMAT_VERSION, "made_by": made_by}
+
+
+def read_description(path: Path) -> dict[str, Any]:
+    """The JSON in a file of weights. Reading it needs no torch."""
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            return json.loads((file.metadata() or {})["fewmany"])
+    except (OSError, KeyError, ValueError, safetensors.SafetensorError) as error:
+        raise FewmanyError(f"{path} is missing, damaged or not fewmany's: {error}") from None
+
+
+def repair_advice(made_by: dict[str, Any]) -> str:
+    return f"Repair it with: dvc repro --force --single-item {made_by.get('stage', 'STAGE')}"
+
+
+def _checksum(path: Path) -> list[int]:
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            crc = zlib.crc32(block, crc)
+        return [file.tell(), crc]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A store being written, perhaps by many processes. One writer must own a whole shard."""
+
+    path: Path
+
+    def add(
+        self,
+        name: str,
+        shape: tuple[int, ...],
+        dtype: Any,
+        shard: tuple[int, ...],
+        chunk: tuple[int, ...] | None = None,
+        compress: bool = True,
+    ) -> None:
+        """Declare an array, with a file for each `shard`, in which each `chunk` reads alone."""
+        if not (self.path / name / ROOT).exists():
+            zarr.open_group(self.path, mode="a").create_array(
+                name,
+                shape=shape,
+                dtype=dtype,
+                chunks=chunk or shard,
+                shards=shard if chunk else None,
+                compressors=[ZstdCodec(level=1), Crc32cCodec()] if compress else [Crc32cCodec()],
+                chunk_key_encoding={"name": "default", "separator": "."},
+                overwrite=True,
+            )
+
+    def write(self, name: str, where: Any, values: np.ndarray) -> None:
+        zarr.open_array(self.path / name, mode="r+")[where] = values
+
+    def put(self, name: str, values: np.ndarray) -> None:
+        """Store a small array as one file."""
+        self.add(name, values.shape, values.dtype, tuple(max(n, 1) for n in values.shape))
+        self.write(name, ..., values)
+
+    def holds(self, name: str, where: tuple[slice, ...]) -> bool:
+        """Whether an earlier run left the shard at `where` whole. A damaged one is removed."""
+        array = zarr.open_array(self.path / name, mode="r")
+        starts = [part.start for part in where] + [0] * (array.ndim - len(where))
+        index = np.floor_divide(starts, array.shards or array.chunks)
+        file = self.path / name / ".".join(["c", *map(str, index)])
+        if not file.exists():
+            return False
+        try:
+            if file.stat().st_size:
+                array[where]
+                return True
+        except (ValueError, OSError):
+            pass
+        file.unlink()
+        return False
+
+    def seal(self, kind: str, made_by: dict[str, Any], **attributes: Any) -> None:
+        for leftover in self.path.rglob("*.partial"):
+            leftover.unlink()
+        self.path.mkdir(exist_ok=True)
+        files = sorted(p for p in self.path.rglob("*") if p.is_file() and p != self.path / ROOT)
+        with ThreadPoolExecutor() as pool:
+            names = (file.relative_to(self.path).as_posix() for file in files)
+            manifest = dict(zip(names, pool.map(_checksum, files), strict=True))
+        sealed = json.loads(json.dumps(header(kind, made_by) | attributes | {"files": manifest}))
+        sealed["checksum"] = digest(sealed)
+        root = {"zarr_format": 3, "node_type": "group", "attributes": sealed}
+        write_whole(self.path / ROOT, json.dumps(root).encode())
+
+
+class Store:
+    """A sealed store, open for reading."""
+
+    def __init__(self, path: Path, kind: str) -> None:
+        self.path = path
+        try:
+            self.attributes: dict[str, Any] = json.loads((path / ROOT).read_bytes())["attributes"]
+            self.checksum: str = self.attributes.pop("checksum")
+        except (OSError, ValueError, KeyError):
+            raise FewmanyError(
+                f"{path / ROOT} is missing or damaged. Repair it with: dvc checkout --force {path}"
+            ) from None
+        check_format(path, self.attributes, kind)
+        if digest(self.attributes) != self.checksum:
+            raise self._fault(ROOT, "is damaged")
+        for name, (size, crc) in self.attributes["files"].items():
+            if not (path / name).exists():
+                raise self._fault(name, "is missing")
+            if (found := (path / name).stat().st_size) != size:
+                raise self._fault(name, f"has {found:,} bytes, not {size:,}")
+            if name.endswith(ROOT) and _checksum(path / name) != [size, crc]:
+                raise self._fault(name, "is damaged")
+        self._arrays: dict[str, zarr.Array[Any]] = {}
+
+    def array(self, name: str) -> "zarr.Array[Any]":
+        """The array's shape and layout. Take its values from `read`, which names a bad file."""
+        if name not in self._arrays:
+            self._arrays[name] = zarr.open_array(self.path / name, mode="r")
+        return self._arrays[name]
+
+    def read(self, name: str, where: Any = ...) -> np.ndarray:
+        try:
+            return np.asarray(self.array(name)[where])
+        except (ValueError, OSError) as error:
+            for file, checksum in self.attributes["files"].items():
+                if file.startswith(f"{name}/") and _checksum(self.path / file) != checksum:
+                    raise self._fault(file, "is damaged") from error
+            raise
+
+    def _fault(self, name: str, problem: str) -> FewmanyError:
+        advice = repair_advice(self.attributes.get("made_by", {}))
+        return FewmanyError(f"{self.path / name} {problem}. {advice}")

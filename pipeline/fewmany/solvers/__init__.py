@@ -1,0 +1,1 @@
+"""Linear classifiers in bulk, with scikit-learn's objectives."""

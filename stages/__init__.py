@@ -1,0 +1,12 @@
+"""One thin module for each DVC stage: read params, open inputs, call the library, write outputs."""
+
+import sys
+import time
+from pathlib import Path
+
+STARTED = time.time()
+ROOT = Path(__file__).resolve().parent.parent
+
+# A stage must run the code that DVC hashed. In an experiment's temporary copy, an installed
+# fewmany would be the workspace's code instead.
+sys.path.insert(0, str(ROOT / "pipeline"))

@@ -1,0 +1,28 @@
+"""Adapt the embeddings to each scored task with one variant of BEMS."""
+
+from fewmany.bems.adaptation import Adapt
+from fewmany.bems.shards import adapt_all, plan
+from fewmany.evaluation.tasks import scenarios_in
+from fewmany.runtime.settings import parse
+from stages.stage import Stage, run
+
+
+def main(stage: Stage) -> None:
+    key = f"adapt.variants.{stage.item}"
+    settings = parse(Adapt, stage.value("adapt.shared") | stage.value(key), key)
+    scenarios = list(scenarios_in(stage.store("tasks", "scored")))
+    embeddings = {name: stage.store("embeddings", name) for name in stage.value("data.sets")}
+    base_mean = embeddings[stage.value("data.train_on")].read("base/mean")
+    draft = stage.draft("adapted", stage.item)
+    shards = []
+    for scenario, tasks in scenarios:
+        place = (embeddings[scenario.dataset], scenario.split, draft, scenario.key)
+        shards += plan(
+            settings, base_mean, *place, tasks.support, tasks.support_labels, tasks.query
+        )
+    adapt_all(shards, draft)
+    draft.seal("adapted", {"stage": stage.name, "settings": settings.model_dump()})
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,27 @@
+"""Decode one data set into Zarr, split by class."""
+
+import shutil
+
+from fewmany.datasets.preparation import store_collection
+from fewmany.datasets.sources import Data, DataSet, collect
+from fewmany.runtime.settings import SPLITS, parse
+from stages.stage import Stage, run
+
+
+def main(stage: Stage) -> None:
+    data = parse(Data, stage.params.get("data"), "data")
+    settings = stage.settings(DataSet, f"data.sets.{stage.item}")
+    stage.watch(settings.source)
+    stage.value("data.image_size")
+    collection = collect(stage.item, settings, data.image_size)
+    splits = SPLITS if stage.item == stage.value("data.train_on") else SPLITS[2:]
+    draft = stage.draft("datasets", stage.item)
+    shutil.rmtree(
+        draft.path, ignore_errors=True
+    )  # the work folder's name says nothing of the source
+    classes = store_collection(collection, settings, splits, draft)
+    draft.seal("datasets", stage.made_by, classes=classes, image_size=data.image_size)
+
+
+if __name__ == "__main__":
+    run(main)

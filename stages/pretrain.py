@@ -1,0 +1,58 @@
+"""Train the backbone on the base classes, and keep the epoch that validates best."""
+
+from collections.abc import Callable
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from fewmany.backbones import networks
+from fewmany.backbones.embedding import embed
+from fewmany.backbones.networks import Backbone
+from fewmany.backbones.pretraining import Pretrain, pretrain
+from fewmany.compute.device import choose_device
+from fewmany.evaluation.scoring import accuracy
+from fewmany.evaluation.tasks import Scenario, draw_tasks, group_rows
+from fewmany.geometry import closeness, prototypes, unit
+from fewmany.runtime.store import Store
+from stages import ROOT
+from stages.stage import DATA, Stage, run
+
+VALIDATION_IMAGES = 3200
+
+
+def validator(data: Store) -> Callable[[Backbone], float]:
+    """Score a backbone by nearest prototype, on 1-shot tasks from a sample of validation images.
+
+    The tasks are its own, so that no change to the scored tasks repeats the pretraining.
+    """
+    labels = data.read("validation/labels")
+    groups = [rows for rows in group_rows(labels, labels.max() + 1) if len(rows) > 1]
+    groups = [rows[: max(6, VALIDATION_IMAGES // len(groups))] for rows in groups]
+    chosen = np.sort(np.concatenate(groups))
+    images = data.read("validation/images", chosen)
+    members = [np.searchsorted(chosen, rows) for rows in groups]
+    scenario = Scenario("", "validation", "balanced", min(5, len(members)), 1)
+    tasks = draw_tasks(scenario, members, min(5, min(map(len, members)) - 1), count=2000, seed=0)
+
+    def validate(backbone: Backbone) -> float:
+        embeddings = torch.from_numpy(embed(backbone, images))
+        embeddings = unit(embeddings - embeddings.mean(0))
+        return accuracy(lambda s, y, q: closeness(q, prototypes(s, y)), embeddings, tasks)
+
+    return validate
+
+
+def main(stage: Stage) -> None:
+    settings = stage.settings(Pretrain, "pretrain")
+    data = stage.store("datasets", stage.value("data.train_on"))
+    for path in Path(networks.__file__).parent.glob("*.py"):
+        stage.file(path.relative_to(ROOT))  # imported only later, yet part of the fingerprint
+    backbone, curve = pretrain(settings, data, validator(data), choose_device(), stage.work)
+    path = stage.output(DATA / "backbone.safetensors")
+    backbone.weights(curve=curve).save(path, "backbone", stage.made_by)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,34 @@
+"""Train one functional, and keep the checkpoint that does best on validation tasks."""
+
+import torch
+
+from fewmany.compute.device import choose_device
+from fewmany.evaluation.scoring import Classifier, accuracy
+from fewmany.evaluation.tasks import scenarios_in
+from fewmany.learner import Material, Recipe, Row
+from stages.stage import DATA, Stage, run
+
+
+def main(stage: Stage) -> None:
+    key = f"train.functionals.{stage.item}"
+    learner = stage.settings(Row, key).build(stage.settings(Recipe, "train.shared"), key)
+    embeddings = stage.store("embeddings", stage.value("data.train_on"))
+    tuples = stage.store("episodes") if learner.reads_tuples else None
+    tasks = {
+        scenario.way: found for scenario, found in scenarios_in(stage.store("tasks", "selection"))
+    }
+    validation = torch.from_numpy(embeddings.read("validation/embeddings"))
+
+    def validate(classifier: Classifier, ways: int | None = None) -> float:
+        return accuracy(classifier, validation, tasks[ways or max(tasks)])
+
+    weights = learner.train(Material(embeddings, tuples, validate, choose_device(), stage.work))
+    weights.save(
+        stage.output(DATA / "functionals" / f"{stage.item}.safetensors"),
+        "functional",
+        stage.made_by,
+    )
+
+
+if __name__ == "__main__":
+    run(main)
