@@ -53,17 +53,17 @@ episodes:
   # logistic, svm
   classifier: logistic
   cs: [0.01, 0.1, 1, 10, 100]
-  many_shot_c: 10
+  many_shot_c: 1
   seed: 0
 
 train:
   shared:
-    steps: 2000
+    steps: 1000
     # If given, whole passes over the tuples replace `steps`.
     epochs: null
     batch_size: 256
     optimiser: adam
-    learning_rate: 0.001
+    learning_rate: 0.003
     milestones: null
     hidden: 600
     dropout: 0.9
@@ -87,13 +87,13 @@ adapt:
     support_term: augmented
     query_term: augmented
     reduction: sum
-    normalise: false
-    temperature: 1
+    normalise: true
+    temperature: 5
     pseudo_gradient: false
     # span, full
     width: span
-    steps: 200
-    learning_rate: 0.001
+    steps: 100
+    learning_rate: 0.01
     weight_decay: 0.01
     dropout: 0.5
     seed: 0

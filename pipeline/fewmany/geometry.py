@@ -14,7 +14,7 @@ def unit(points: Tensor) -> Tensor:
 
 def one_hot(labels: Tensor) -> Tensor:
     """Labels (tasks, points), from 0 up, to (tasks, points, ways)."""
-    return F.one_hot(labels).float()
+    return F.one_hot(labels).to(torch.get_default_dtype())
 
 
 def weighted_means(points: Tensor, weights: Tensor) -> Tensor:

@@ -10,8 +10,8 @@ from fewmany.method import Method
 class SoftKMeans(Method):
     transductive = True
 
-    temperature: PositiveFloat = 5.0
-    steps: NonNegativeInt = 30
+    temperature: PositiveFloat = 7.0
+    steps: NonNegativeInt = 10
     centre_on_task: bool = True  # otherwise on the base classes, which uneven queries cannot skew
     class_priors: NonNegativeFloat = 0.0  # the weight of the estimated log class proportions
 

@@ -21,9 +21,9 @@ class MFLWithBEMS(Method):
     max_points = 2000
     max_ways = 100
 
-    temperature: PositiveFloat = 5.0
+    temperature: PositiveFloat = 3.0
     steps: NonNegativeInt = 30
-    prior: NonNegativeFloat = 0.1
+    prior: NonNegativeFloat = 0.3
     c: PositiveFloat = 10.0
 
     @cached_property

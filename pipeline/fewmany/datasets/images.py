@@ -54,8 +54,8 @@ def _as_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         # Pillow clips deep greys at 255, where they need scaling.
         values = np.asarray(image, dtype=np.float32)
-        white = next(w for w in (1, 255, 65535, np.inf) if values.max() <= w)
-        white = 65535 if image.mode.startswith("I;16") else min(white, values.max())
+        ranges = (1, 255, 65535) if image.mode == "F" else (65535,)
+        white = next((top for top in ranges if values.max() <= top), values.max())
         image = Image.fromarray((values * (255 / white)).clip(0).round().astype(np.uint8))
     elif image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

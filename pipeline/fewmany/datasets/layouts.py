@@ -27,7 +27,10 @@ CARS_LABELS = "devkit/train_perfect_preds.txt"
 def read_source(source: Path, size: int, rule: SplitRule | None) -> Collection:
     """Read `source`. Without a `rule` it keeps the split that it has, or is split by index."""
     if not source.exists():
-        raise FewmanyError(f"the source {source} does not exist")
+        raise FewmanyError(
+            f"the source {source} does not exist. Name yours with `fewmany preset --source PATH`. "
+            "To work from pulled data instead: `dvc checkout`, then `dvc repro --allow-missing`."
+        )
     if source.is_file() and source.suffix.lower() != ".npz":
         raise FewmanyError(
             f"the source must be the folder that holds {source.name} and the files it goes with, "
@@ -76,9 +79,9 @@ def _split_parts(source: Path) -> dict[Any, Path]:
         for split, names in SPLIT_NAMES.items():
             if readable and re.fullmatch(f"(meta[-_]?)?({names})", path.stem, re.IGNORECASE):
                 found[split] = path
-    # Among many class folders, one called `train` holds pictures of trains.
-    lone = len(found) == 1 and any(path.is_dir() and path not in found.values() for path in held)
-    return {} if lone and next(iter(found.values())).is_dir() else found
+    # A folder called `train` that holds images and no classes is itself a class: trains.
+    folders = [path for path in found.values() if path.is_dir()]
+    return {} if folders and not any(p.is_dir() for f in folders for p in entries(f)) else found
 
 
 def _whole(source: Path) -> Path:

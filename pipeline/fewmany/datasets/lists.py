@@ -16,6 +16,7 @@ FILE_HEADING = re.compile(r"(image|img|photo|picture|file)?(path|name|id)?s?")
 LABEL_HEADING = re.compile(r"(label|class|category)(name)?s?")
 
 Row = tuple[int, list[str]]  # the line number and the cells
+Columns = tuple[int, int, int, int]  # the first row of data, the files, the labels, the row's width
 
 
 def read_list(path: Path) -> Labelled:
@@ -23,13 +24,13 @@ def read_list(path: Path) -> Labelled:
         text = path.read_text("utf-8-sig")
     except UnicodeError:
         raise FewmanyError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'") from None
-    for separator in ",;\t|":
-        rows = _rows(text, separator, path)
-        if columns := _columns(rows, path):
-            break
-    else:
+    # A header is the surest sign of the separator, and then a row that names a file.
+    tables = [_rows(text, separator, path) for separator in ";\t|,"]
+    readings = ((rows, find(rows, path)) for find in (_headed, _headless) for rows in tables)
+    rows, columns = next((reading for reading in readings if reading[1]), ([], None))
+    if not columns:
         raise FewmanyError(f"{path} needs a column of image files and a column of labels")
-    first, file_column, label_column = columns
+    first, file_column, label_column, width = columns
     labelled, missing = [], []
     for line, cells in rows[first:]:
         if cells == rows[first - 1][1] and first:  # the header again, where lists were joined
@@ -37,6 +38,10 @@ def read_list(path: Path) -> Labelled:
         file, label = (cells[i] if i < len(cells) else "" for i in (file_column, label_column))
         if not file or not label:
             raise FewmanyError(f"{path}, line {line}, has no {'label' if file else 'file'}")
+        if any(cells[width:]):
+            raise FewmanyError(
+                f"{path}, line {line}, has more cells than the first: quote its label"
+            )
         if found := _locate(path, file, label):
             labelled.append((found, class_name(label)))
         else:
@@ -58,26 +63,32 @@ def _rows(text: str, separator: str, path: Path) -> list[Row]:
     return [row for row in rows if any(row[1])]
 
 
-def _columns(rows: list[Row], path: Path) -> tuple[int, int, int] | None:
-    """Find the first row of data, the column of files and the column of labels."""
-    for index, (line, cells) in enumerate(rows[:50]):
+def _headed(rows: list[Row], path: Path) -> Columns | None:
+    for index, (_, cells) in enumerate(rows[:50]):
         words = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
         labels = [i for i, word in enumerate(words) if LABEL_HEADING.fullmatch(word)]
-        headed = [i for i, word in enumerate(words) if word and FILE_HEADING.fullmatch(word)]
-        if labels and headed:
+        files = [i for i, word in enumerate(words) if word and FILE_HEADING.fullmatch(word)]
+        if labels and files:
             if len(labels) > 1:
                 raise FewmanyError(f"{path} has several label columns: {some(cells)}")
             below = rows[index + 1][1] if index + 1 < len(rows) else []
-            likely = (i for i in headed if i < len(below) and _names_a_file(path, below[i]))
-            return index + 1, next(likely, headed[0]), labels[0]
-        if files := [i for i, cell in enumerate(cells) if _names_a_file(path, cell)]:
+            likely = (i for i in files if i < len(below) and _names_a_file(path, below[i]))
+            return index + 1, next(likely, files[0]), labels[0], len(cells)
+    return None
+
+
+def _headless(rows: list[Row], path: Path) -> Columns | None:
+    for index, (line, cells) in enumerate(rows[:50]):
+        files = [i for i, cell in enumerate(cells) if _names_a_file(path, cell)]
+        if files and len(cells) > 1:
             others = [i for i, cell in enumerate(cells) if cell and i != files[0]]
             if len(others) > 1:
                 raise FewmanyError(
                     f"{path}, line {line}: which column is the label? "
                     "Name the columns 'path' and 'label' in a header."
                 )
-            return (index, files[0], others[0]) if others else None
+            label = others[0] if others else int(files[0] == 0)
+            return index, files[0], label, max(files[0], label) + 1
     return None
 
 

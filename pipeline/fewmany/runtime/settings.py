@@ -2,7 +2,7 @@
 
 import difflib
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import pydantic
 from ruamel.yaml import YAML, YAMLError
@@ -37,7 +37,8 @@ def parse(model: type[S], values: Any, where: str) -> S:
         for fault in error.errors():
             key = ".".join(str(part) for part in (where, *fault["loc"]) if part != "")
             if fault["type"] == "extra_forbidden":
-                faults.append(f"{key} is not a setting{hint(fault['loc'][-1], model.model_fields)}")
+                *parents, last = fault["loc"]
+                faults.append(f"{key} is not a setting{hint(last, _fields(model, parents))}")
             elif fault["type"] == "missing":
                 faults.append(f"{key} is missing")
             elif fault["type"] == "value_error":
@@ -45,6 +46,14 @@ def parse(model: type[S], values: Any, where: str) -> S:
             else:
                 faults.append(f"{key} is {fault['input']!r}: {fault['msg'].lower()}")
         raise FewmanyError("; ".join(faults)) from None
+
+
+def _fields(model: Any, path: list[Any]) -> Any:
+    """The keys of the section at `path`, which may pass through mappings of rows."""
+    for part in path:
+        is_model = hasattr(model, "model_fields")
+        model = model.model_fields[part].annotation if is_model else get_args(model)[-1]
+    return model.model_fields
 
 
 def hint(word: object, known: Any) -> str:

@@ -1,0 +1,136 @@
+"""Each method beside EasyFSL's, scikit-learn's or the plain version, on the same tasks.
+
+    pip install easyfsl==1.5.0
+    python -m benchmarks.methods data/embeddings/cifar-fs.zarr
+
+Both sides get the same centred, normalised validation embeddings, or raw ones for PT-MAP, and run
+with their own defaults.
+"""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+from easyfsl import methods as easyfsl
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
+
+from benchmarks.common import row, seconds
+from fewmany.bems.adaptation import Adapt, adapt
+from fewmany.evaluation.scoring import answers, gather, task_batches
+from fewmany.evaluation.tasks import Scenario, draw_tasks, group_rows
+from fewmany.geometry import closeness, prototypes, unit
+from fewmany.method import Row, Run
+from fewmany.registry import DEFAULTS, method_row
+from fewmany.runtime.machine import keep_freed_memory, worker_count
+from fewmany.runtime.settings import read_yaml
+from fewmany.runtime.store import Store
+from tests import oracles
+
+BEMS = Adapt(**read_yaml(DEFAULTS)["adapt"]["shared"])
+PAPER = BEMS.model_copy(update={"width": "full", "steps": 200, "learning_rate": 0.001})
+
+
+def from_easyfsl(kind):
+    model = kind(backbone=torch.nn.Identity())
+
+    def scores(support, labels, query):
+        model.process_support_set(support, labels)
+        with torch.set_grad_enabled(kind is easyfsl.TIM):
+            return model(query).detach()
+
+    return scores
+
+
+def scikit_learn(support, labels, query):
+    model = OneVsRestClassifier(LogisticRegression(C=10)).fit(support.numpy(), labels.numpy())
+    return torch.from_numpy(model.decision_function(query.numpy()))
+
+
+def plain_bems(support, labels, query):
+    support, query = oracles.bems(PAPER, support, labels, query)
+    return -oracles.d2(query, oracles.means(support, labels))
+
+
+def our_bems(x, tasks):
+    """As the `adapt` stage runs it: batches of tasks, a thread for each core."""
+
+    def solve(start):
+        torch.set_num_threads(1)
+        support, labels, query = gather(x, tasks, slice(start, start + 25))
+        support, query = adapt(BEMS, support, labels, query)
+        return answers(closeness(query, prototypes(support, labels)))
+
+    with ThreadPoolExecutor(worker_count()) as pool:
+        found = np.concatenate(list(pool.map(solve, range(0, len(tasks), 25))))
+    torch.set_num_threads(worker_count())
+    return found
+
+
+PEERS = {  # and how many tasks each is timed on
+    "prototype": (from_easyfsl(easyfsl.PrototypicalNetworks), 600),
+    "logreg": (scikit_learn, 300),
+    "bd-cspn": (from_easyfsl(easyfsl.BDCSPN), 600),
+    "laplacianshot": (from_easyfsl(easyfsl.LaplacianShot), 600),
+    "tim": (from_easyfsl(easyfsl.TIM), 200),
+    "pt-map": (from_easyfsl(easyfsl.PTMAP), 100),
+    "bems": (plain_bems, 8),
+}
+
+
+def compare(name, x, tasks):
+    peer, count = PEERS[name]
+    if name == "bems":
+        ours, given = seconds(lambda: our_bems(x, tasks))
+    else:
+        method = Row(**method_row(name)).build(Run(), name)
+        batches = list(task_batches(tasks, x.shape[1]))
+        ours, given = seconds(
+            lambda: np.concatenate([answers(method(*gather(x, tasks, b))) for b in batches]), 3
+        )
+
+    def one_by_one():
+        singles = (gather(x, tasks, slice(i, i + 1)) for i in range(count))
+        return np.stack([peer(*(part[0] for part in task)).argmax(1) for task in singles])
+
+    theirs, their_answers = seconds(one_by_one, 3 if count == 600 else 1)
+    ours, theirs = 1000 * ours / len(tasks), 1000 * theirs / count
+    accuracies = (
+        f"{100 * (a[:count] == tasks.query_labels[:count]).mean():.1f}"
+        for a in (given, their_answers)
+    )
+    row(f"`{name}`", f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.1f}", count, *accuracies)
+
+
+def main(path):
+    keep_freed_memory()
+    store = Store(path, "embeddings")
+    raw, labels = (
+        torch.from_numpy(store.read("validation/embeddings")),
+        store.read("validation/labels"),
+    )
+    centred = unit(raw - torch.from_numpy(store.read("base/mean")))
+    tasks = draw_tasks(
+        Scenario("", "validation", "balanced", 5, 1),
+        group_rows(labels, labels.max() + 1),
+        15,
+        600,
+        0,
+    )
+    row(
+        f"width {raw.shape[1]}",
+        "ours, ms a task",
+        "peer",
+        "times",
+        "tasks",
+        "our accuracy",
+        "peer's",
+    )
+    for name in PEERS:
+        compare(name, unit(raw) if name == "pt-map" else centred, tasks)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

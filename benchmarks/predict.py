@@ -1,0 +1,102 @@
+"""`fewmany predict` beside the bare backbone and a plain timm loop, and at its largest.
+
+python -m benchmarks.predict
+"""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+from PIL import Image
+
+from benchmarks.common import command, row, seconds
+from fewmany.backbones.networks import Backbone
+from fewmany.labelling.files import embed_files
+from fewmany.labelling.model import DEFAULT_MODEL, Model
+from fewmany.runtime.machine import keep_freed_memory
+from fewmany.runtime.store import header
+
+
+def write_photos(folder, count, size, classes=1):
+    """JPEGs with grain as well as shapes, so that they cost what photos do to decode."""
+    rng = np.random.default_rng(list(folder.name.encode()))
+    grain = rng.integers(-6, 7, (size[1], size[0], 1), np.int16)
+    for index in range(count):
+        shapes = Image.fromarray(rng.integers(20, 235, (6, 8, 3), np.uint8)).resize(
+            size, Image.Resampling.BILINEAR
+        )
+        (folder / str(index % classes)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray((np.asarray(shapes) + grain).astype(np.uint8)).save(
+            folder / f"{index % classes}/{index}.jpg", quality=92
+        )
+    return sorted(folder.glob("*/*.jpg"))
+
+
+@torch.no_grad()
+def main(scratch):
+    keep_freed_memory()
+    os.environ["FEWMANY_CACHE"] = cache = str(scratch / "cache")
+    row("`fewmany --help`", f"{min(command('fewmany', '--help')[0] for _ in range(3)):.2f} s")
+
+    model = Model.open(None)
+    bare = timm.create_model(
+        DEFAULT_MODEL.removeprefix("timm/"), img_size=224, num_classes=0
+    ).eval()
+    bare.load_state_dict(model.backbone.body.state_dict())
+    rate = max(
+        32 / seconds(lambda n=n: [bare(x) for x in torch.randn(32, 3, 224, 224).split(n)], 2)[0]
+        for n in (4, 8, 32)
+    )
+    write_photos(scratch / "support", 10, (500, 375), classes=5)
+    write_photos(scratch / "small", 990, (500, 375))
+    whole, _ = command(
+        "fewmany", "predict", scratch / "support", scratch / "small", FEWMANY_CACHE=cache
+    )
+    again, _ = command(
+        "fewmany", "predict", scratch / "support", scratch / "small", FEWMANY_CACHE=cache
+    )
+    row(
+        "The command on 1,000 photos",
+        f"{1000 / whole:.1f} a second: {1000 / whole / rate:.0%} of the bare backbone's {rate:.1f}",
+    )
+    row("The same command again", f"{again:.1f} s")
+
+    large = write_photos(scratch / "large", 64, (4000, 3000))
+    transform = timm.data.create_transform(224, crop_pct=1.0, interpolation="bicubic")
+    plain, _ = seconds(
+        lambda: [
+            bare(torch.stack([transform(Image.open(p).convert("RGB")) for p in large[i : i + 8]]))
+            for i in range(0, 64, 8)
+        ]
+    )
+    ours, _ = seconds(lambda: embed_files(model, large))
+    row(
+        "12-megapixel JPEGs",
+        f"{64 / ours:.1f} a second; a plain timm loop {64 / plain:.1f}: {plain / ours:.1f} times",
+    )
+
+    # A small backbone of a large width, 1,600, keeps these short. DINOv2-S itself adds 0.1 GB.
+    (scratch / "model").mkdir()
+    Backbone("conv4", 84).weights().save(scratch / "model/backbone.safetensors", "backbone", {})
+    about = header("model", {}) | {
+        "views": "single",
+        "base_mean": [0] * 1600,
+        "methods": {},
+        "variants": {},
+    }
+    (scratch / "model/model.json").write_text(json.dumps(about))
+    for queries, classes in ((20_000, 200), (100, 1000)):
+        write_photos(scratch / f"s{classes}", 5 * classes, (32, 32), classes)
+        write_photos(scratch / f"q{classes}", queries, (32, 32))
+        folders = (scratch / f"s{classes}", scratch / f"q{classes}", "--model", scratch / "model")
+        wall, memory = command("fewmany", "predict", *folders, FEWMANY_CACHE=cache)
+        row(f"{queries:,} queries, {classes:,} classes of 5", f"{wall:.0f} s, {memory:.2f} GB")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))

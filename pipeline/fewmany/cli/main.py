@@ -1,0 +1,108 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from fewmany.runtime.errors import FewmanyError, plain_errors
+
+app = typer.Typer(
+    help="Make a classifier fitted on a few images behave like one fitted on many.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+def predict(
+    support: Annotated[
+        Path, Argument(help="A folder with a folder for each class, or a CSV list.")
+    ],
+    query: Annotated[Path, Argument(help="One image, or any tree of them.")],
+    model: Annotated[
+        str | None, Option(help="An exported model's folder, or a timm name. [default: DINOv2-S]")
+    ] = None,
+    method: Annotated[str, Option(help="mfl-q, prototype, logreg, or another method.")] = "mfl-q",
+    reject: Annotated[
+        float,
+        Option(
+            min=0,
+            max=0.99,
+            metavar="SHARE",
+            help='Answer "none of these" for outliers, and for about this share of true members.',
+        ),
+    ] = 0.0,
+    gallery: Annotated[
+        Path | None, Option(help="Also write this HTML page of the answers.")
+    ] = None,
+) -> None:
+    """Label images from a few examples of each class.
+
+    Prints a table on a terminal, and CSV otherwise. Exits with 3 if some query could not be read.
+    """
+    from fewmany.cli.predict import run
+
+    raise typer.Exit(run(support, query, model, method.lower(), reject, gallery))
+
+
+@app.command()
+def preset(
+    names: Annotated[
+        list[str] | None, Argument(help="Data presets, effort presets or methods, in order.")
+    ] = None,
+    source: Annotated[Path | None, Option(help="Your copy of the data to train on.")] = None,
+    test_on: Annotated[
+        list[str] | None, Option(metavar="NAME=PATH", help="Also score on this domain. Repeatable.")
+    ] = None,
+    backbone: Annotated[
+        str | None, Option(help="A network to pretrain, or timm/NAME to use as it is.")
+    ] = None,
+    reset: Annotated[bool, Option("--reset", help="Start from the defaults.")] = False,
+) -> None:
+    """Set groups of keys in params.yaml, and show what changed."""
+    from fewmany.cli.presets import apply_presets
+
+    if not (names or source or test_on or backbone or reset):
+        raise FewmanyError("name a preset, such as cifar-fs, folder or smoke")
+    changes = apply_presets(
+        _project() / "params.yaml", names or [], source, test_on or [], backbone, reset
+    )
+    print("\n".join(changes) or "Nothing changed.")
+
+
+@app.command()
+def export(folder: Annotated[Path, Argument(help="A new folder, or an earlier export.")]) -> None:
+    """Save the project's trained backbone and functionals as a model for predict."""
+    from fewmany.cli.export import export_model
+
+    print(f"Exported to {folder}, with the methods {', '.join(export_model(_project(), folder))}")
+
+
+@app.command()
+def init(folder: Annotated[Path, Argument(help="A new or empty folder.")]) -> None:
+    """Make a Git and DVC project with its own copy of the pipeline."""
+    from fewmany.cli.project import create_project
+
+    create_project(folder)
+    print(
+        f"Made a project in {folder}. Run `dvc repro` there, or first choose data with `fewmany preset`."
+    )
+
+
+def _project() -> Path:
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        if (folder / "dvc.yaml").exists() and (folder / "params.yaml").exists():
+            return folder
+    raise FewmanyError(
+        "this is no fewmany project: work in one, or make one with `fewmany init DIR`"
+    )
+
+
+def main() -> None:
+    with plain_errors():
+        app()

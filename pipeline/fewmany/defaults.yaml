@@ -1,0 +1,120 @@
+# Every key is described in docs/parameters.md. `fewmany preset` sets groups of them.
+
+data:
+  train_on: glyphs
+  image_size: 32
+  # Each set but `train_on` is another domain, scored on its novel classes.
+  sets:
+    glyphs: {source: data/none, max_per_class: 200}
+    digits: {source: data/none}
+
+tasks:
+  # A sweep should score validation alone.
+  splits: [validation, novel]
+  # balanced, dirichlet
+  protocols: [balanced]
+  ways: [5]
+  shots: [1, 5]
+  # Such as 20way1shot, scored wherever a split has enough classes.
+  extra_shapes: []
+  queries: 15
+  count: 600
+  selection_count: 1000
+  seed: 0
+
+pretrain:
+  # conv4, conv4-linear, resnet12, resnet18, wrn28-10, swin-s, identity, timm/NAME
+  backbone: conv4
+  # cross-entropy, cosine, protonet, tpn
+  objective: cross-entropy
+  epochs: 8
+  batch_size: 128
+  episode_shots: 1
+  optimiser: sgd
+  learning_rate: 0.1
+  # The shares of training after which the rate is multiplied by `decay`; null is a cosine.
+  milestones: null
+  decay: 0.1
+  weight_decay: 0.0005
+  label_smoothing: 0.1
+  mirror: false
+  colour_jitter: 0.0
+  holdout: 0.0
+  seed: 0
+
+embed:
+  # single, mirror, crops
+  views: single
+  turned_per_class: 0
+
+episodes:
+  tuples: 800000
+  per_class: 5
+  # logistic, svm
+  classifier: logistic
+  cs: [0.01, 0.1, 1, 10, 100]
+  many_shot_c: 1
+  seed: 0
+
+train:
+  shared:
+    steps: 1000
+    # If given, whole passes over the tuples replace `steps`.
+    epochs: null
+    batch_size: 256
+    optimiser: adam
+    learning_rate: 0.003
+    milestones: null
+    hidden: 600
+    dropout: 0.9
+    validations: 10
+    seed: 0
+  # `code` and `reads` tell DVC what a row depends on. A row may also override any shared key.
+  functionals:
+    mfl: {code: mfl/learner.py, reads: episodes.zarr, form: plain, blocks: 1}
+    mfl-iu3: {code: mfl/learner.py, reads: episodes.zarr, form: plain, blocks: 3}
+    mfl-p-iu3: {code: mfl/learner.py, reads: episodes.zarr, form: prototypes, blocks: 3}
+    commfl-iu3: {code: mfl/learner.py, reads: episodes.zarr, form: composite, blocks: 3}
+
+adapt:
+  shared:
+    lambda_support: 0.1
+    lambda_query: 0.1
+    t: 10
+    # topology, features
+    reconstruct: topology
+    # augmented, plain, none
+    support_term: augmented
+    query_term: augmented
+    reduction: sum
+    normalise: true
+    temperature: 5
+    pseudo_gradient: false
+    # span, full
+    width: span
+    steps: 100
+    learning_rate: 0.01
+    weight_decay: 0.01
+    dropout: 0.5
+    seed: 0
+  # Each variant lists how it differs from the shared keys.
+  variants:
+    bems: {}
+
+evaluate:
+  # `fewmany preset NAME` adds a method by name. Keys after the first three are its settings.
+  methods:
+    prototype: {code: baselines/prototype.py, functional: none, adapted: none}
+    logreg: {code: baselines/logreg.py, functional: none, adapted: none}
+    mfl: {code: mfl/method.py, functional: mfl, adapted: none}
+    mfl-iu3: {code: mfl/method.py, functional: mfl-iu3, adapted: none}
+    mfl-p-iu3: {code: mfl/method.py, functional: mfl-p-iu3, adapted: none}
+    commfl-iu3: {code: mfl/method.py, functional: commfl-iu3, adapted: none}
+    soft-kmeans: {code: baselines/soft_kmeans.py, functional: none, adapted: none}
+    bems: {code: bems/method.py, functional: none, adapted: bems}
+    mfl-bems: {code: bems/with_mfl.py, functional: commfl-iu3, adapted: bems}
+
+report:
+  # The method that the figures look at closely; null is the best inductive one on validation.
+  focus: null
+  tsne: true

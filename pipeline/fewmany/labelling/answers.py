@@ -1,0 +1,58 @@
+"""From embeddings to probabilities, for the command line and the estimator alike."""
+
+import numpy as np
+import torch
+
+from fewmany.evaluation.scoring import answers
+from fewmany.geometry import unit
+from fewmany.labelling.model import Model
+from fewmany.method import Method
+from fewmany.runtime.errors import FewmanyError
+
+MAX_PAIRS = 500_000_000  # of a query and a class: 2 GB of probabilities
+
+
+@torch.no_grad()
+def probabilities(
+    method: Method, name: str, support: np.ndarray, labels: np.ndarray, query: np.ndarray
+) -> np.ndarray:
+    """(queries, classes), for labels from 0 up."""
+    ways = int(labels.max()) + 1
+    method.check_size(name, ways, len(support) + len(query))
+    if ways * len(query) > MAX_PAIRS:
+        raise FewmanyError(
+            f"{len(query):,} queries by {ways:,} classes is past the limit of {MAX_PAIRS:,}"
+        )
+    if ways == 1:
+        return np.ones((len(query), 1))
+    task = (support.astype(np.float32), labels.astype(np.int64), query.astype(np.float32))
+    scores = method(*(torch.from_numpy(np.ascontiguousarray(part))[None] for part in task))
+    answers(scores)  # refuses NaN
+    return scores[0].double().softmax(1).numpy()
+
+
+def outliers(
+    model: Model, support: np.ndarray, labels: np.ndarray, query: np.ndarray, share: float
+) -> np.ndarray:
+    """Which queries lie further from every class than all but `share` of its own members would.
+
+    An image's score is its cosine to the nearest support image. Each support image, scored against
+    the others, shows what a true member gets (conformal prediction).
+    """
+    if not 0 < share < 1:
+        raise FewmanyError(f"the share to reject is {share}: it must lie between 0 and 1")
+    known, unknown = (
+        unit(torch.tensor(x, dtype=torch.float32) - model.base_mean) for x in (support, query)
+    )
+    own = known @ known.T
+    own[own > 1 - 1e-6] = -1  # itself, and any copy of it
+    scores = own.amax(1)[torch.from_numpy(np.bincount(labels)[labels] > 1)].sort().values
+    rank = int(share * (len(scores) + 1) + 1e-9)
+    if rank == 0:
+        needed = int(np.ceil(1 / share)) - 1
+        raise FewmanyError(
+            f"rejecting a share of {share} needs {needed} support images in classes of two or more, "
+            f"and there are {len(scores)}. Add examples, or raise the share."
+        )
+    nearest = torch.cat([(part @ known.T).amax(1) for part in unknown.split(1024)])
+    return (nearest < scores[rank - 1]).numpy()

@@ -1,0 +1,87 @@
+"""The Python interface: a scikit-learn classifier over embeddings, and images to embeddings."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fewmany.labelling.answers import outliers, probabilities
+from fewmany.labelling.files import embed_files, require_all
+from fewmany.labelling.model import Model
+from fewmany.runtime.errors import FewmanyError
+
+PathLike = str | os.PathLike[str]
+
+
+def embed_images(paths: Iterable[PathLike], model: PathLike | None = None) -> np.ndarray:
+    """Embed image files as `fewmany predict` does, sharing its cache: (files, width).
+
+    `model` is an exported model's folder or a timm name; by default, DINOv2-S. An unreadable
+    file raises a ValueError that names it.
+    """
+    files = (
+        [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+    )
+    if not files:
+        raise FewmanyError("there are no images to embed")
+    return require_all(embed_files(Model.open(model), files))
+
+
+class FewShotClassifier(ClassifierMixin, BaseEstimator):
+    """Classify embeddings from a few examples of each class.
+
+    Parameters
+    ----------
+    method : str, default="mfl-q"
+        Any method's name. A transductive one, as the default is, reads all the rows given to
+        `predict` together: pass them in one call. `"prototype"` and `"logreg"` are inductive.
+    model : path, optional
+        The exported model that made the embeddings, for its base mean and functionals.
+        Without one, the embeddings may come from any backbone.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,)
+        The labels, in the order of `predict_proba`'s columns.
+    """
+
+    def __init__(self, method: str = "mfl-q", model: PathLike | None = None) -> None:
+        self.method = method
+        self.model = model
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Remember the support: embeddings (examples, width) and their labels."""
+        self.support_, y = validate_data(self, X, y, dtype=np.float32, copy=True)
+        check_classification_targets(y)
+        self.classes_, self.labels_ = np.unique(y, return_inverse=True)
+        self.model_ = Model.open(self.model)
+        if np.shape(self.model_.base_mean) not in ((), self.support_.shape[1:]):
+            raise FewmanyError(
+                f"X has width {self.support_.shape[1]}, and the embeddings of {self.model} have "
+                f"{np.shape(self.model_.base_mean)[0]}"
+            )
+        self.method_ = self.model_.method(self.method)
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        query = self._queries(X)
+        return probabilities(self.method_, self.method, self.support_, self.labels_, query)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]
+
+    def is_outlier(self, X: ArrayLike, share: float = 0.1) -> np.ndarray:
+        """True where the answer should be "none of these", as it is for about `share` of true members."""
+        query = self._queries(X)
+        return outliers(self.model_, self.support_, self.labels_, query, share)
+
+    def _queries(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float32, reset=False)

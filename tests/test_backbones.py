@@ -1,0 +1,171 @@
+"""Every backbone trains a few steps, embeds and is scored; the fast paths are torch's functions."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+from fewmany.backbones import pretraining
+from fewmany.backbones.augmentation import jitter_colours, shift_and_mirror
+from fewmany.backbones.embedding import embed
+from fewmany.backbones.networks import Backbone
+from fewmany.backbones.networks.norm_pool import NormPool
+from fewmany.backbones.objectives import TPN, Classification, ProtoNet
+from fewmany.backbones.pretraining import Pretrain, pretrain
+from fewmany.baselines.prototype import Prototype
+from fewmany.compute.device import choose_device
+from fewmany.compute.weights import Weights
+from fewmany.evaluation.scoring import accuracy
+from fewmany.evaluation.tasks import Scenario, draw_tasks, group_rows
+from fewmany.method import Run
+from fewmany.runtime.errors import FewmanyError
+from fewmany.runtime.store import Draft, Store
+from helpers import PARAMS, picture
+
+
+def image_store(path, size=32, classes=5, each=20, shard=16):
+    labels = np.random.default_rng(0).permutation(np.arange(classes, dtype=np.int32).repeat(each))
+    images = np.stack(
+        [picture(int(label), seed, (size, size)) for seed, label in enumerate(labels)]
+    )
+    draft = Draft(path / "images.zarr")
+    draft.add("base/images", images.shape, np.uint8, (shard, size, size, 3))
+    draft.write("base/images", ..., images)
+    draft.put("base/labels", labels)
+    draft.seal("datasets", {})
+    return Store(draft.path, "datasets")
+
+
+def run(data, work, device="cpu", **changes):
+    images, labels = data.read("base/images"), data.read("base/labels")
+    tasks = draw_tasks(
+        Scenario("", "", "balanced", 2, 1), group_rows(labels, labels.max() + 1), 1, 20, 0
+    )
+
+    def validate(backbone):
+        return accuracy(Prototype(run=Run()), torch.from_numpy(embed(backbone, images)), tasks)
+
+    settings = Pretrain(
+        **PARAMS["pretrain"] | {"epochs": 2, "batch_size": 4, "learning_rate": 0.001} | changes
+    )
+    return pretrain(settings, data, validate, torch.device(device), work)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "width"),
+    [("conv4", 84, 1600), ("conv4-linear", 32, 256), ("resnet12", 32, 512), ("resnet18", 32, 512),
+     ("wrn28-10", 16, 640), ("swin-s", 32, 768)],
+)  # fmt: skip
+def test_a_backbone_trains_embeds_and_comes_back_from_disk(name, size, width, tmp_path):
+    data = image_store(tmp_path, size, classes=2, each=4)
+    backbone, curve = run(data, tmp_path, backbone=name, epochs=1)
+    torch.manual_seed(0)
+    assert not torch.equal(next(backbone.parameters()), next(Backbone(name, size).parameters()))
+    assert curve[-1]["step"] == 2 and curve[-1]["validation"] >= 50
+    backbone.weights().save(tmp_path / "weights", "backbone", {})
+    images = data.read("base/images")
+    found = embed(Weights.load(tmp_path / "weights", "backbone").restore(Backbone), images)
+    assert found.shape == (8, width)
+    np.testing.assert_allclose(found[3:4], embed(backbone, images[3:4]), atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_what_a_gpu_trains_loads_on_a_cpu(tmp_path):
+    data = image_store(tmp_path)
+    backbone, _ = run(data, tmp_path, device="cuda", colour_jitter=0.4)
+    backbone.weights().save(tmp_path / "weights", "backbone", {})
+    images, loaded = (
+        data.read("base/images"),
+        Weights.load(tmp_path / "weights", "backbone").restore(Backbone),
+    )
+    np.testing.assert_allclose(embed(loaded, images), embed(backbone, images), atol=0.02)
+
+
+def test_a_device_that_is_not_there_is_refused(monkeypatch):
+    monkeypatch.setenv("FEWMANY_DEVICE", "cuda:99")
+    with pytest.raises(FewmanyError, match="'cuda:99', and this machine has cpu"):
+        choose_device()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"objective": "cosine", "colour_jitter": 0.2, "batch_size": 20}, {"holdout": 0.2, "batch_size": 20},
+     {"objective": "protonet", "optimiser": "adam"}, {"objective": "tpn", "optimiser": "adam", "milestones": [0.9]}],
+)  # fmt: skip
+def test_an_objective_lowers_its_loss(changes, tmp_path):
+    _, curve = run(image_store(tmp_path, 16), tmp_path, epochs=6, **changes)
+    assert curve[-1]["loss"] < curve[0]["loss"]
+
+
+def test_the_episodic_losses_follow_their_definitions():
+    maps, labels = (
+        torch.randn(30, 4, 2, 2, generator=torch.Generator().manual_seed(0)),
+        torch.arange(30) % 5,
+    )
+    f = maps.flatten(1)
+    centres = (f[:5] + f[5:10]) / 2
+    expected = F.cross_entropy(-torch.cdist(f[10:], centres).square(), labels[10:])
+    torch.testing.assert_close(ProtoNet(2, 4)(maps, labels), expected)
+
+    tpn = TPN(1, 5, maps.shape[1:])
+    tpn.scale[-1].bias.data += 2
+    scaled = (f / tpn.scale(maps)).detach().numpy()
+    w = np.exp(-np.square(scaled[:, None] - scaled).mean(2) / 2)
+    top = w >= np.sort(w)[:, -20:-19]
+    w *= top | top.T
+    spread = np.linalg.inv(np.eye(30) - 0.99 * w / np.sqrt(np.outer(w.sum(1), w.sum(1))))[:, :5]
+    assert tpn(maps, labels).item() == pytest.approx(
+        F.cross_entropy(torch.from_numpy(spread), labels).item(), rel=1e-3
+    )
+
+
+def test_a_set_larger_than_the_buffer_is_seen_once_an_epoch(tmp_path, monkeypatch):
+    data = image_store(tmp_path, each=32)
+    monkeypatch.setattr(pretraining, "BUFFER_BYTES", 2 * 16 * 32 * 32 * 3)
+    labels, objective = data.read("base/labels"), Classification(1, 5, False, 0, batch=8)
+    batches = islice(pretraining._batches(data, labels, objective, 0, 0, 20), 20)
+    seen = [
+        (image.tobytes(), label) for batch in batches for image, label in zip(*batch, strict=True)
+    ]
+    assert sorted(seen) == sorted(
+        zip(map(np.ndarray.tobytes, data.read("base/images")), labels, strict=True)
+    )
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
+@pytest.mark.parametrize("side", [8, 5])
+def test_the_fused_layer_is_batch_norm_and_then_max_pool(dtype, tolerance, side):
+    torch.manual_seed(0)
+    fused, plain = NormPool(24), torch.nn.BatchNorm2d(24)
+    fused.weight.data.normal_(), fused.bias.data.normal_()
+    plain.load_state_dict(fused.state_dict())
+    x = (torch.randn(4, 24, side, side + 2) + 1).to(dtype).requires_grad_()
+    ours, theirs = fused(x).float(), F.max_pool2d(plain(x.float()), 2)
+    outer = torch.randn_like(theirs).to(dtype).float()
+    found = [
+        (y, *torch.autograd.grad(y, [x, m.weight, m.bias], outer), m.running_mean, m.running_var)
+        for y, m in ((ours, fused), (theirs, plain))
+    ]
+    torch.testing.assert_close(*found, atol=tolerance, rtol=tolerance / 4)
+
+
+def test_augmentation_shifts_and_mirrors_and_keeps_grey_grey():
+    image, rng = np.asarray(picture(0, size=(16, 16))), np.random.default_rng(0)
+    padded = np.pad(image, ((2, 2), (2, 2), (0, 0)), mode="reflect")
+    crops = [padded[i : i + 16, j : j + 16] for i in range(5) for j in range(5)]
+    found = shift_and_mirror(np.stack([image] * 1000), True, rng)
+    assert {x.tobytes() for x in found} == {
+        x.tobytes() for crop in crops for x in (crop, crop[:, ::-1])
+    }
+    grey = jitter_colours(torch.full((50, 4, 4, 3), 100), 0.4, rng)
+    assert grey.flatten(1).std(1).max() < 1e-3 and 60 <= grey.min() < 80 and 120 < grey.max() <= 140
+
+
+@pytest.mark.parametrize("views", ["mirror", "crops"])
+def test_averaged_views_do_not_tell_an_image_from_its_mirror_image(views):
+    backbone, image = Backbone("conv4", 32).eval(), np.asarray(picture(0, size=(32, 32)))
+    pair = np.stack([image, image[:, ::-1]])
+    np.testing.assert_allclose(*embed(backbone, pair, views), atol=1e-5)
+    assert not np.allclose(*embed(backbone, pair), atol=1e-5)

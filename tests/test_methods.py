@@ -1,0 +1,159 @@
+"""What must hold for every method, whatever it does inside."""
+
+from functools import cache
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fewmany.bems.adaptation import Adapt, adapt
+from fewmany.compute.weights import Weights
+from fewmany.labelling.model import SHIPPED
+from fewmany.method import Row, Run
+from fewmany.mflq import network
+from fewmany.registry import method_row, registry
+from helpers import PARAMS, make_tasks, train
+
+RANDOM = ["bems", "mfl-bems", "esfr", "dc", "baseline"]
+DETERMINISTIC = [
+    "prototype", "protonet", "logreg", "svm", "logreg-multinomial", "mfl", "mfl-iu3", "mfl-p-iu3",
+    "commfl-iu3", "commfl-iu3-ensemble", "mfl-q", "metamodelnet", "soft-kmeans", "soft-kmeans-priors",
+    "bd-cspn", "laplacianshot", "tim", "alpha-tim", "pt-map",
+]  # fmt: skip
+EVERY = [*DETERMINISTIC, *RANDOM, "commfl-iu3-3way"]
+QUICK = {"alpha-tim": {"steps": 50}, "esfr": {"networks": 2}, "dc": {"samples": 60}}
+
+
+@pytest.fixture(scope="module")
+def build(embeddings, tuples, tmp_path_factory):
+    points, labels = (
+        torch.from_numpy(embeddings.read(f"base/{n}")) for n in ("embeddings", "labels")
+    )
+    centred, adaptation = Run(points.mean(0)).centred, Adapt(**PARAMS["adapt"]["shared"])
+
+    @cache
+    def method(name):
+        row, weights = Row(**method_row(name) | QUICK.get(name, {})), None
+        if name == "mfl-q":
+            weights = Weights.load(SHIPPED, "functional")
+        elif row.functional != "none":
+            weights = train(row.functional, embeddings, tuples, tmp_path_factory.mktemp("work"))
+        run = Run(
+            points.mean(0),
+            lambda: [points[labels == label] for label in range(8)],
+            weights,
+            lambda s, y, q: adapt(adaptation, centred(s), y, centred(q)),
+        )
+        return row.build(run, name)
+
+    return method
+
+
+def right(scores, truth):
+    return (scores.argmax(2) == truth).float().mean().item()
+
+
+def test_every_row_of_the_registry_builds():
+    for name in registry()["methods"]:
+        row = Row(**method_row(name))
+        assert callable(row.build(Run(), name))
+        assert row.functional in {"none", *registry()["functionals"]}
+        assert row.adapted in {"none", *registry()["variants"]}
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_it_solves_easy_tasks_with_negative_features_and_uneven_shots(build, name):
+    support, labels, query, truth = make_tasks(shot=3, spread=0.4)
+    kept = [0, 1, 2, 3, 4, 6, 7]
+    scores = build(name)(support[:, kept] - 0.3, labels[:, kept], query - 0.3)
+    assert scores.shape == (6, 24, 3)
+    assert right(scores, truth) > 0.9
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_one_query_and_identical_points_give_finite_scores(build, name):
+    support, labels, query, _ = make_tasks(count=2, shot=1)
+    assert build(name)(support, labels, query[:, :1]).isfinite().all()
+    assert build(name)(torch.ones_like(support), labels, torch.ones_like(query)).isfinite().all()
+
+
+@pytest.mark.parametrize("name", DETERMINISTIC)
+def test_shuffling_queries_and_renaming_classes_changes_no_answer(build, name):
+    support, labels, query, _ = make_tasks(spread=1.5, width=32)
+    order, names = (
+        torch.randperm(24, generator=torch.Generator().manual_seed(0)),
+        torch.tensor([2, 0, 1]),
+    )
+    before = build(name)(support, labels, query)
+    after = build(name)(support.flip(1), names[labels].flip(1), query[:, order])
+    torch.testing.assert_close(
+        after[..., names].softmax(2), before[:, order].softmax(2), atol=2e-3, rtol=0
+    )
+    assert torch.equal(after.argmax(2), names[before.argmax(2)][:, order])
+
+
+@pytest.mark.parametrize("name", RANDOM)
+def test_a_random_method_moves_only_within_noise(build, name):
+    support, labels, query, truth = make_tasks(count=40, spread=1.5)
+    names = torch.tensor([2, 0, 1])
+    before = right(build(name)(support, labels, query), truth)
+    after = right(build(name)(support, names[labels], query.flip(1)), names[truth].flip(1))
+    assert before > 0.5 and abs(after - before) < 0.03
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_an_image_scores_alone_as_among_others_just_if_the_method_is_inductive(build, name):
+    support, labels, query, _ = make_tasks(spread=2)
+    method = build(name)
+    among, alone = method(support, labels, query)[:, :1], method(support, labels, query[:, :1])
+    assert torch.allclose(among, alone, atol=1e-3) != method.transductive
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_a_task_scores_alone_as_in_a_batch(build, name):
+    batch = make_tasks()[:3]
+    alone = build(name)(*(part[4:5] for part in batch))
+    torch.testing.assert_close(
+        build(name)(*batch)[4:5].softmax(2), alone.softmax(2), atol=5e-3, rtol=0
+    )
+
+
+@given(st.integers(0, 100), st.integers(2, 14), st.integers(1, 40))
+def test_mfl_q_sees_only_similarities(build, seed, ways, queries):
+    generator = torch.Generator().manual_seed(seed)
+    labels = torch.cat([torch.arange(ways), torch.randint(ways, (5,), generator=generator)])[None]
+    support, query = (torch.randn(1, n, 20, generator=generator) for n in (ways + 5, queries))
+    wider = torch.linalg.qr(torch.randn(50, 20, generator=generator)).Q.T
+    reader = build("mfl-q").reader
+    rotated = reader.classify(3 * support @ wider, labels, query @ wider)
+    torch.testing.assert_close(
+        rotated.softmax(2), reader.classify(support, labels, query).softmax(2), atol=5e-3, rtol=0
+    )
+
+
+def test_mfl_q_groups_many_queries_whatever_their_order(build, monkeypatch):
+    monkeypatch.setattr(network, "GROUP", 10)
+    support, labels, query, truth = make_tasks(spread=0.7)
+    scores = build("mfl-q")(support, labels, query)
+    torch.testing.assert_close(build("mfl-q")(support, labels, query.flip(1)).flip(1), scores)
+    assert right(scores, truth) > 0.9
+
+
+def test_no_updates_is_plain_logistic_regression(build):
+    task = make_tasks()[:3]
+    untouched = build("mfl-iu3").model_copy(update={"updates": 0})
+    torch.testing.assert_close(untouched(*task), build("logreg")(*task))
+    assert not torch.allclose(build("mfl-iu3")(*task), build("logreg")(*task), atol=1e-3)
+
+
+def test_mfl_bems_uses_both_the_functional_and_the_adapted_embedding(build):
+    task, method = make_tasks(spread=2)[:3], build("mfl-bems")
+    unadapted = Run(method.run.base_mean, None, method.run.functional, lambda s, y, q: (s, q))
+    for run in (
+        unadapted,
+        Run(method.run.base_mean, None, build("mfl").run.functional, method.run.adapt),
+    ):
+        assert not torch.allclose(
+            Row(**method_row("mfl-bems")).build(run, "")(*task), method(*task), atol=1e-4
+        )
