@@ -44,7 +44,7 @@ def command(*words, cwd=None, **env):
 
 
 def synthetic_embeddings(path, width, classes=64, each=600):
-    """Non-negative clusters whose spread falls off over their directions, as real embeddings' does."""
+    """Non-negative clusters with a falling spectrum, as real embeddings have."""
     rng, draft = np.random.default_rng(0), Draft(path)
     labels = rng.permutation(np.arange(classes, dtype=np.int32).repeat(each))
     latent = rng.normal(size=(classes, 128))[labels] + 1.5 * rng.normal(size=(len(labels), 128))

@@ -43,7 +43,7 @@ def stage(project, name, tuples=TUPLES, **env):
 
 
 def sample(store, base, count):
-    """Random stored tuples: their points, labels and C, and the classifier rebuilt from its dual."""
+    """Random stored tuples: their points, labels and C, and the rebuilt classifier."""
     rng, (episodes, blocks, cs, _) = np.random.default_rng(0), store.array("duals").shape
     for _ in range(count // 10):
         where = rng.integers(episodes), rng.integers(blocks)
@@ -73,7 +73,7 @@ def worst_error(problems):
 
 
 def training_rates(store, base, form, blocks, steps):
-    """Tuples a second from the store, from ready-made batches, and from a DataLoader of dense tuples."""
+    """Tuples a second from the store, from ready-made batches, and from a DataLoader."""
     stream = TupleStream(store, base, 256, prototypes=form != "plain")
     network = Functional(base.shape[1], form, blocks, 600, 0.9, "logistic")
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
@@ -129,7 +129,8 @@ def main(embeddings, project):
     row("Worst relative error of 2,000 against scikit-learn", f"{worst_error(problems):.1e}")
     row(
         "Storage",
-        f"{size_on_disk(store.path) / count:.1f} bytes a tuple, {len(store.attributes['files']) + 1} files",
+        f"{size_on_disk(store.path) / count:.1f} bytes a tuple, "
+        f"{len(store.attributes['files']) + 1} files",
     )
     command("dvc", "commit", "--force", "episodes", cwd=project)
     row("`dvc status`", f"{command('dvc', 'status', cwd=project)[0]:.1f} s")
@@ -145,7 +146,8 @@ def main(embeddings, project):
         streamed, ready, loader = training_rates(store, base, form, blocks, steps)
         row(
             f"Training `{name}`, tuples a second",
-            f"{streamed:,.0f} from the store: {streamed / ready:.0%} of ready-made batches, {streamed / loader:.1f} times a DataLoader",
+            f"{streamed:,.0f} from the store: {streamed / ready:.0%} of ready-made batches, "
+            f"{streamed / loader:.1f} times a DataLoader",
         )
     one, two = (stage(project, "real", FEWMANY_WORKERS=n)[0] for n in "12")
     row("Two workers against one", f"{two:.1f} s against {one:.1f} s: {one / two:.2f} times")

@@ -1,7 +1,6 @@
 """Train the backbone on the base classes, and keep the epoch that validates best."""
 
 from collections.abc import Callable
-
 from pathlib import Path
 
 import numpy as np

@@ -143,5 +143,5 @@ def _imported_files() -> list[Path]:
 def _snapshot(path: Path) -> str:
     """Changes whenever a file at or under `path` is added, removed or written."""
     files = [os.path.join(folder, n) for folder, _, names in os.walk(path) for n in names]
-    found = ((file, os.stat(file)) for file in sorted(files) or [path] if os.path.exists(file))
+    found = ((file, os.stat(file)) for file in sorted(files) or [str(path)] if os.path.exists(file))
     return digest([(file, stat.st_size, stat.st_mtime_ns) for file, stat in found])

@@ -21,7 +21,7 @@ import atexit, json, os, sys
 def _record():
     if "DVC_STAGE" in os.environ and "stages" in sys.modules:
         files = [vars(module).get("__file__") for module in list(sys.modules.values()) if module]
-        ours = [os.path.relpath(f) for f in files if isinstance(f, str) and f.startswith(os.getcwd())]
+        ours = [os.path.relpath(f) for f in files if str(f).startswith(os.getcwd())]
         os.makedirs(".git/imports", exist_ok=True)
         with open(f".git/imports/{os.environ['DVC_STAGE']}", "w") as file:
             json.dump(ours, file)
@@ -35,12 +35,20 @@ def private_environment(tmp_path_factory):
     (folder / "sitecustomize.py").write_text(RECORD_IMPORTS)
     (folder / "gitconfig").write_text("[user]\nname = Test\nemail = test@localhost\n")
     values = {
-        "FEWMANY_CACHE": folder / "cache", "FEWMANY_DEVICE": "cpu", "FEWMANY_SCHEDULER": "",
-        "DVC_NO_ANALYTICS": 1, "DVC_SITE_CACHE_DIR": folder / "dvc", "PYTHONPATH": folder,
-        "DVC_GLOBAL_CONFIG_DIR": folder / "dvc-config", "GIT_CONFIG_GLOBAL": folder / "gitconfig",
-        "GIT_AUTHOR_NAME": "Test", "GIT_AUTHOR_EMAIL": "test@localhost", "GIT_COMMITTER_NAME": "Test",
-        "GIT_COMMITTER_EMAIL": "test@localhost", "AWS_EC2_METADATA_DISABLED": "true",
-    }  # fmt: skip
+        "FEWMANY_CACHE": folder / "cache",
+        "FEWMANY_DEVICE": "cpu",
+        "FEWMANY_SCHEDULER": "",
+        "DVC_NO_ANALYTICS": 1,
+        "DVC_SITE_CACHE_DIR": folder / "dvc",
+        "PYTHONPATH": folder,
+        "DVC_GLOBAL_CONFIG_DIR": folder / "dvc-config",
+        "GIT_CONFIG_GLOBAL": folder / "gitconfig",
+        "GIT_AUTHOR_NAME": "Test",
+        "GIT_AUTHOR_EMAIL": "test@localhost",
+        "GIT_COMMITTER_NAME": "Test",
+        "GIT_COMMITTER_EMAIL": "test@localhost",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
     if "PYTEST_XDIST_WORKER" in os.environ:  # the tests themselves already fill the cores
         values |= {"FEWMANY_WORKERS": 1, "OMP_NUM_THREADS": 1}
     with pytest.MonkeyPatch.context() as patch:

@@ -55,9 +55,15 @@ def run(data, work, device="cpu", **changes):
 
 @pytest.mark.parametrize(
     ("name", "size", "width"),
-    [("conv4", 84, 1600), ("conv4-linear", 32, 256), ("resnet12", 32, 512), ("resnet18", 32, 512),
-     ("wrn28-10", 16, 640), ("swin-s", 32, 768)],
-)  # fmt: skip
+    [
+        ("conv4", 84, 1600),
+        ("conv4-linear", 32, 256),
+        ("resnet12", 32, 512),
+        ("resnet18", 32, 512),
+        ("wrn28-10", 16, 640),
+        ("swin-s", 32, 768),
+    ],
+)
 def test_a_backbone_trains_embeds_and_comes_back_from_disk(name, size, width, tmp_path):
     data = image_store(tmp_path, size, classes=2, each=4)
     backbone, curve = run(data, tmp_path, backbone=name, epochs=1)
@@ -91,9 +97,13 @@ def test_a_device_that_is_not_there_is_refused(monkeypatch):
 
 @pytest.mark.parametrize(
     "changes",
-    [{"objective": "cosine", "colour_jitter": 0.2, "batch_size": 20}, {"holdout": 0.2, "batch_size": 20},
-     {"objective": "protonet", "optimiser": "adam"}, {"objective": "tpn", "optimiser": "adam", "milestones": [0.9]}],
-)  # fmt: skip
+    [
+        {"objective": "cosine", "colour_jitter": 0.2, "batch_size": 20},
+        {"holdout": 0.2, "batch_size": 20},
+        {"objective": "protonet", "optimiser": "adam"},
+        {"objective": "tpn", "optimiser": "adam", "milestones": [0.9]},
+    ],
+)
 def test_an_objective_lowers_its_loss(changes, tmp_path):
     _, curve = run(image_store(tmp_path, 16), tmp_path, epochs=6, **changes)
     assert curve[-1]["loss"] < curve[0]["loss"]

@@ -17,10 +17,26 @@ from helpers import PARAMS, make_tasks, train
 
 RANDOM = ["bems", "mfl-bems", "esfr", "dc", "baseline"]
 DETERMINISTIC = [
-    "prototype", "protonet", "logreg", "svm", "logreg-multinomial", "mfl", "mfl-iu3", "mfl-p-iu3",
-    "commfl-iu3", "commfl-iu3-ensemble", "mfl-q", "metamodelnet", "soft-kmeans", "soft-kmeans-priors",
-    "bd-cspn", "laplacianshot", "tim", "alpha-tim", "pt-map",
-]  # fmt: skip
+    "prototype",
+    "protonet",
+    "logreg",
+    "svm",
+    "logreg-multinomial",
+    "mfl",
+    "mfl-iu3",
+    "mfl-p-iu3",
+    "commfl-iu3",
+    "commfl-iu3-ensemble",
+    "mfl-q",
+    "metamodelnet",
+    "soft-kmeans",
+    "soft-kmeans-priors",
+    "bd-cspn",
+    "laplacianshot",
+    "tim",
+    "alpha-tim",
+    "pt-map",
+]
 EVERY = [*DETERMINISTIC, *RANDOM, "commfl-iu3-3way"]
 QUICK = {"alpha-tim": {"steps": 50}, "esfr": {"networks": 2}, "dc": {"samples": 60}}
 

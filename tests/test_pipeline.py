@@ -83,20 +83,25 @@ def test_the_results_agree_with_each_other(project):
 @pytest.mark.parametrize(
     ("edit", "expected"),
     [
-        ({"data__sets__digits__max_per_class": 25},
-         {"prepare@digits", "tasks", "embed@digits", "adapt@bems", "report"} | EVALUATE),
+        (
+            {"data__sets__digits__max_per_class": 25},
+            {"prepare@digits", "tasks", "embed@digits", "adapt@bems", "report"} | EVALUATE,
+        ),
         ({"tasks__count": 11}, {"tasks", "adapt@bems", "report"} | EVALUATE),
         ({"pretrain__seed": 1}, {"pretrain"} | EMBED | AFTER_EMBED),
         ({"embed__views": "mirror"}, EMBED | AFTER_EMBED),
         ({"episodes__tuples": 64_000}, {"episodes", "report"} | TRAIN | READ_FUNCTIONALS),
         ({"train__functionals__mfl__hidden": 50}, {"train@mfl", "evaluate@mfl", "report"}),
         ({"train__shared__seed": 1}, {"report"} | TRAIN | READ_FUNCTIONALS),
-        ({"adapt__shared__t": 0.25}, {"adapt@bems", "evaluate@bems", "evaluate@mfl-bems", "report"}),
+        (
+            {"adapt__shared__t": 0.25},
+            {"adapt@bems", "evaluate@bems", "evaluate@mfl-bems", "report"},
+        ),
         ({"evaluate__methods__logreg__cs": [1]}, {"evaluate@logreg", "report"}),
         ({"report__tsne": False}, {"report"}),
     ],
     ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
-)  # fmt: skip
+)
 def test_an_edit_reruns_exactly_what_uses_it(project, edit, expected):
     project.set(**edit)
     assert project.repro() == expected | {"check"}

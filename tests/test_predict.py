@@ -107,10 +107,15 @@ def test_bad_examples_are_named(home):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(["--method", "mflq"], "did you mean mfl-q"), (["--method", "mfl"], "needs the functional mfl"),
-     (["--model", "support"], "no model from"), (["--model", "some/where"], "neither a folder"),
-     (["--gallery", "query/2/10.png"], "name an .html file"), (["--reject", "0.01"], "needs 99 support images")],
-)  # fmt: skip
+    [
+        (["--method", "mflq"], "did you mean mfl-q"),
+        (["--method", "mfl"], "needs the functional mfl"),
+        (["--model", "support"], "no model from"),
+        (["--model", "some/where"], "neither a folder"),
+        (["--gallery", "query/2/10.png"], "name an .html file"),
+        (["--reject", "0.01"], "needs 99 support images"),
+    ],
+)
 def test_a_bad_option_is_named(home, options, message):
     with pytest.raises(FewmanyError, match=message):
         predict(*options)

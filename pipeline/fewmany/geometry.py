@@ -52,7 +52,7 @@ def shift_queries(support: Tensor, query: Tensor) -> Tensor:
 def in_span(support: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
     """Rewrite each task in an orthonormal basis of its own points, if that is narrower.
 
-    Inner products stay as they were, to 1e-5. The coordinates are the Gram matrix's Cholesky factor.
+    Inner products stay the same, to 1e-5. The coordinates are the Gram matrix's Cholesky factor.
     """
     if support.shape[1] + query.shape[1] >= support.shape[2]:
         return support, query

@@ -11,7 +11,7 @@ def shift_and_mirror(images: np.ndarray, mirror: bool, rng: np.random.Generator)
     count, size = images.shape[:2]
     margin = size // 8
     padded = np.pad(images, ((0, 0), (margin, margin), (margin, margin), (0, 0)), mode="reflect")
-    windows = sliding_window_view(padded, (size, size, 3), axis=(1, 2, 3))  # type: ignore[call-overload]
+    windows = sliding_window_view(padded, (size, size, 3), axis=(1, 2, 3))
     rows, columns = rng.integers(2 * margin + 1, size=(2, count))
     shifted = windows[np.arange(count), rows, columns, 0]
     if mirror:

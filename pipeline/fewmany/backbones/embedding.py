@@ -1,6 +1,7 @@
 """The `embed` section of params.yaml, and images to embeddings."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,8 @@ import torch.nn.functional as F
 from pydantic import NonNegativeInt
 from torch import Tensor
 
-from fewmany.backbones.networks import IDENTITY, Backbone
+from fewmany.backbones.networks import IDENTITY, TIMM, Backbone
+from fewmany.compute.device import fast_precision
 from fewmany.runtime.errors import FewmanyError
 from fewmany.runtime.settings import Settings
 
@@ -29,11 +31,18 @@ def embed(backbone: Backbone, images: np.ndarray, views: Views = "single") -> np
         return images
     device = backbone.mean.device
     step = max(8, BATCH_PIXELS // backbone.image_size**2) * (16 if device.type == "cuda" else 1)
+    # A published backbone is large enough for bfloat16 to matter. Its rounding depends on a batch's
+    # shape, so every batch is filled up: an image then embeds alone as it does among others.
+    precision = fast_precision(device) if backbone.name.startswith(TIMM) else nullcontext()
     parts = []
-    for batch in torch.from_numpy(np.ascontiguousarray(images)).split(step):
-        outputs = [backbone(view) for view in _views(batch.to(device), views)]
-        parts.append(torch.stack(outputs).mean(0).cpu())
-    embeddings = torch.cat(parts).numpy()
+    with precision:
+        for start in range(0, len(images), step):
+            batch = torch.from_numpy(
+                images[np.arange(start, start + step).clip(max=len(images) - 1)]
+            )
+            outputs = [backbone(view).float() for view in _views(batch.to(device), views)]
+            parts.append(torch.stack(outputs).mean(0).cpu())
+    embeddings = torch.cat(parts)[: len(images)].numpy()
     if not np.isfinite(embeddings).all():
         raise FewmanyError("the backbone gives NaN or infinite embeddings: it has diverged")
     return embeddings

@@ -21,7 +21,7 @@ from fewmany.backbones.augmentation import jitter_colours, shift_and_mirror
 from fewmany.backbones.embedding import embed
 from fewmany.backbones.networks import IDENTITY, NETWORKS, TIMM, Backbone
 from fewmany.backbones.objectives import TPN, Classification, ProtoNet
-from fewmany.compute.device import training_precision
+from fewmany.compute.device import fast_precision
 from fewmany.compute.fitting import Curve, Schedule, cosine_decay, fit, step_decay
 from fewmany.runtime.settings import Settings, Share, hint
 from fewmany.runtime.store import Store
@@ -89,7 +89,7 @@ def pretrain(
             inputs = torch.from_numpy(shift_and_mirror(images, settings.mirror, rng)).to(device)
             if settings.colour_jitter:
                 inputs = jitter_colours(inputs, settings.colour_jitter, rng)
-            with training_precision(device):
+            with fast_precision(device):
                 maps = backbone.maps(inputs)
             yield objective(maps.float(), torch.from_numpy(targets).to(device, torch.long))
 
@@ -135,7 +135,7 @@ def _optimiser(settings: Pretrain, network: nn.Module) -> torch.optim.Optimizer:
 def _batches(
     data: Store, labels: np.ndarray, objective: Objective, seed: int, first_epoch: int, steps: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield `steps` batches of images and labels an epoch, holding one buffer of shards at a time."""
+    """Yield `steps` batches of images and labels an epoch, from one buffer of shards at a time."""
     array = data.array(IMAGES)
     shard = array.chunks[0]
     starts = np.arange(0, len(labels), shard)

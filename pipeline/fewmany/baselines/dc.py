@@ -26,7 +26,7 @@ class DistributionCalibration(Method):
 
     @cached_property
     def statistics(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Each base class's mean, draws from N(0, Σ) for each, and draws from N(0, α), made once."""
+        """Each base class's mean, draws from N(0, Σ) for each, and draws from N(0, α)."""
         if self.run.base_classes is None:
             raise FewmanyError("dc needs the base classes' embeddings, which only the pipeline has")
         generator = torch.Generator().manual_seed(self.seed)

@@ -1,4 +1,4 @@
-"""ESFR (Lee and Chung, 2021): reconstruct a task's features, stop early, then rectify prototypes."""
+"""ESFR (Lee and Chung, 2021): reconstruct a task's features, stop early, then rectify."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The nearest class mean (Snell et al., 2017), on centred and normalised embeddings (SimpleShot)."""
+"""The nearest class mean (Snell et al., 2017), on centred and normalised embeddings."""
 
 from torch import Tensor
 

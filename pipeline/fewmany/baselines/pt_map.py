@@ -31,7 +31,7 @@ class PTMAP(Method):
 
 
 def sinkhorn(scores: Tensor) -> Tensor:
-    """Scale exp(scores) so each query sums to 1 and the classes are equal: (tasks, ways, queries)."""
+    """Scale exp(scores) to give each query 1, and all classes the same: (tasks, ways, queries)."""
     kernel = soft(scores).mT.clamp(min=1e-20)
     share = kernel.shape[2] / kernel.shape[1]
     plans, going = torch.empty_like(kernel), torch.arange(len(kernel))

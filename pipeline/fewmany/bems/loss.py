@@ -81,7 +81,7 @@ class _GramError(torch.autograd.Function):
         return torch.linalg.vector_norm(residual, dim=(1, 2)).square()
 
     @staticmethod
-    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, None]:
         residual, z = ctx.saved_tensors
         return (residual @ z).mul_(4 * outer[:, None, None]), None
 

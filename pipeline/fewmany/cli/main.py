@@ -88,9 +88,7 @@ def init(folder: Annotated[Path, Argument(help="A new or empty folder.")]) -> No
     from fewmany.cli.project import create_project
 
     create_project(folder)
-    print(
-        f"Made a project in {folder}. Run `dvc repro` there, or first choose data with `fewmany preset`."
-    )
+    print(f"Made a project in {folder}. Run `fewmany preset` and then `dvc repro` there.")
 
 
 def _project() -> Path:

@@ -66,7 +66,7 @@ def run(
             if reject
             else np.zeros(len(unknown), bool)
         )
-        # Strangers are set aside first, so that they cannot pull at a transductive method's classes.
+        # Strangers are set aside first, so they cannot pull at a transductive method's classes.
         answers |= {
             path: Answer(path, "", 0.0, REJECTED)
             for path, out in zip(readable, rejected, strict=True)

@@ -172,7 +172,7 @@ def _set_source(row: Any, source: Path, project: Path) -> None:
             f"{source} holds the project itself: keep the data in a folder of its own"
         )
     if source.is_relative_to(project):
-        # `dvc exp run` would commit a dependency that Git does not ignore, and publish it on a push.
+        # `dvc exp run` would commit a dependency that Git does not ignore, and a push share it.
         line = "/" + re.sub(r"([\\*?\[ ])", r"\\\1", source.relative_to(project).as_posix())
         with (project / ".gitignore").open("a+", encoding="utf-8") as ignored:
             ignored.seek(0)

@@ -1,4 +1,4 @@
-"""The torch device, and the precision that trains fastest on it."""
+"""The torch device, and the precision that is fastest on it."""
 
 import os
 
@@ -21,7 +21,7 @@ def choose_device(threads: int | None = None) -> torch.device:
     return torch.device(asked)
 
 
-def training_precision(device: torch.device) -> torch.autocast:
+def fast_precision(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)

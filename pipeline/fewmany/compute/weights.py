@@ -35,7 +35,7 @@ class Weights:
         """Build the network from its recorded arguments, ready for inference."""
         network = kind(**self.about["network"])
         network.load_state_dict(self.tensors)
-        return network.eval().requires_grad_(False)
+        return network.eval()
 
     @classmethod
     def load(cls, path: Path, kind: str) -> "Weights":

@@ -30,7 +30,7 @@ def run_jobs(
     description: str,
     work: Path,
 ) -> None:
-    """Call `function` on each job that is not yet `finished`. Workers must be able to see `work`."""
+    """Call `function` on each job that is not yet `finished`. Workers must see `work`."""
     left = [job for job in jobs if not finished(job)]
     if len(left) < len(jobs):
         note(f"Resuming: {len(jobs) - len(left)} of {len(jobs)} shards are done")

@@ -22,8 +22,11 @@ def is_image(path: Path) -> bool:
     """Whether the file has an image's extension or, failing that, an image's content."""
     if path.suffix.lower() in EXTENSIONS:
         return True
+    if not path.is_file():
+        return False
     try:
-        return path.is_file() and Image.open(path, formats=FORMATS).close() is None
+        with Image.open(path, formats=FORMATS):
+            return True
     except Image.DecompressionBombError:
         return True
     except (OSError, ValueError):

@@ -16,7 +16,8 @@ MOST_CLASSES = 50  # that a figure can name legibly
 
 matplotlib.rcParams.update({
     "font.size": 9, "axes.titlesize": 10, "axes.spines.top": False, "axes.spines.right": False,
-    "axes.edgecolor": GREY, "grid.color": "#e5e7eb", "axes.axisbelow": True, "legend.frameon": False,
+    "axes.edgecolor": GREY, "grid.color": "#e5e7eb", "axes.axisbelow": True,
+    "legend.frameon": False,
     "text.parse_math": False,  # a class called $x$ is not a formula
 })  # fmt: skip
 
@@ -130,9 +131,10 @@ def task_maps(
             nearest = KNeighborsClassifier(1).fit(plane[support:], given)
             regions = nearest.predict(np.c_[x.ravel(), y.ravel()]).reshape(x.shape)
             ax.pcolormesh(x, y, regions, alpha=0.18, **style)
-        ax.scatter(*plane[support:].T, c=labels[support:], s=18, **style)
+        x, y = plane.T
+        ax.scatter(x[support:], y[support:], c=labels[support:], s=18, **style)
         ax.scatter(
-            *plane[:support].T, c=labels[:support], s=170, marker="*", edgecolors="k", **style
+            x[:support], y[:support], c=labels[:support], s=170, marker="*", edgecolors="k", **style
         )
         ax.set_title(title)
         ax.set_axis_off()

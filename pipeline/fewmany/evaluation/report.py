@@ -144,7 +144,7 @@ def _title(scenario: Scenario) -> str:
 
 
 def _published(sources: Sources) -> dict[Scenario, dict[str, str]]:
-    """The MFL paper's figures for the cells that this run scored, with its backbone and classifier."""
+    """The MFL paper's figures for this run's cells, backbone and classifier."""
     ours = (sources.train_on, sources.backbone["backbone"], sources.episodes["classifier"])
     found: dict[Scenario, dict[str, str]] = defaultdict(dict)
     for row in csv.DictReader((HERE / "published.csv").read_text().splitlines()):

@@ -98,7 +98,7 @@ class Results:
         return min(self.tasks, key=lambda s: (s.dataset != train_on, s.split != "novel"))
 
     def best_inductive(self, train_on: str) -> str:
-        """The method to look at closely by default, chosen on validation classes if they are scored."""
+        """The figures' default method, chosen on validation classes if they are scored."""
         first = min(self.tasks, key=lambda s: (s.dataset != train_on, s.split != "validation"))
         scores = (score for score in self.scores if score.scenario == first)
         return max(

@@ -51,8 +51,8 @@ def outliers(
     if rank == 0:
         needed = int(np.ceil(1 / share)) - 1
         raise FewmanyError(
-            f"rejecting a share of {share} needs {needed} support images in classes of two or more, "
-            f"and there are {len(scores)}. Add examples, or raise the share."
+            f"rejecting a share of {share} needs {needed} support images in classes of two or "
+            f"more, and there are {len(scores)}. Add examples, or raise the share."
         )
     nearest = torch.cat([(part @ known.T).amax(1) for part in unknown.split(1024)])
     return (nearest < scores[rank - 1]).numpy()

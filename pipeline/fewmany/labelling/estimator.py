@@ -78,7 +78,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
     def is_outlier(self, X: ArrayLike, share: float = 0.1) -> np.ndarray:
-        """True where the answer should be "none of these", as it is for about `share` of true members."""
+        """True for "none of these": for outliers, and for about `share` of true members."""
         query = self._queries(X)
         return outliers(self.model_, self.support_, self.labels_, query, share)
 

@@ -32,7 +32,7 @@ def render_gallery(answers: list[Answer], support: list[tuple[Path, str]], subti
         (a for a in answers if a.probability is not None), key=lambda a: a.probability or 0
     ):
         groups[answer.label].append(answer)
-    examples = defaultdict(list)
+    examples: dict[str, list[Path]] = defaultdict(list)
     for path, label in support:
         examples[label] += [path][: EXAMPLES - len(examples[label])]
     most = len(answers) if len(answers) <= MOST_PICTURES else max(10, MOST_PICTURES // len(groups))

@@ -139,7 +139,7 @@ _loading = threading.Lock()
 
 @lru_cache(maxsize=1)
 def _load(embeddings: Path, work: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Read once in each process. `work` is named by the inputs, so a worker never keeps old ones."""
+    """Read once in each process. `work` is named by the inputs, so no worker keeps old ones."""
     store = Store(embeddings, "embeddings")
     return unit_base(store), store.read("base/labels")
 

@@ -14,7 +14,7 @@ Form = Literal["plain", "prototypes", "composite"]
 
 
 class Branch(nn.Module):
-    """Linear, BatchNorm, LeakyReLU, dropout, Linear. It starts at zero, so T starts as the identity."""
+    """Linear, BatchNorm, LeakyReLU, dropout, Linear. It starts at zero, and T as the identity."""
 
     def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float) -> None:
         super().__init__()
@@ -33,7 +33,10 @@ class Branch(nn.Module):
 class Functional(nn.Module):
     """`blocks` residual updates of a classifier f, given prototypes p.
 
-    plain (MFL): f + T(f).  prototypes (MFL-P): f + T([f, p]).  composite (ComMFL): f + T₁(f) + T₂(p).
+        plain (MFL)          f + T(f)
+        prototypes (MFL-P)   f + T([f, p])
+        composite (ComMFL)   f + T₁(f) + T₂(p)
+
     With `ways` it maps a whole multinomial classifier at once; without, one class against the rest.
     """
 

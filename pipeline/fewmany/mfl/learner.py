@@ -1,13 +1,14 @@
 """Train a functional on the stored tuples (Algorithms 1 and 2)."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor
 
-from fewmany.compute.device import training_precision
+from fewmany.compute.device import fast_precision
 from fewmany.compute.weights import Weights
 from fewmany.learner import Learner, Material
 from fewmany.mfl.functional import Form, Functional
@@ -35,7 +36,7 @@ class FunctionalLearner(Learner):
             lambda first: squared_errors(
                 network, stream.batches(self.seed, first), material.device
             ),
-            lambda: material.validate(lambda *task: network.classify(*task, cs=[VALIDATION_C])),
+            lambda: material.validate(partial(network.classify, cs=[VALIDATION_C])),
             self.epochs * stream.steps_per_epoch if self.epochs else self.steps,
             material,
         )
@@ -45,7 +46,7 @@ def squared_errors(
     network: Functional, batches: Iterable[tuple[Tensor, ...]], device: torch.device
 ) -> Iterator[Tensor]:
     """Equations 3 to 5: each block's mean squared error to the many-shot classifier."""
-    precision = training_precision(device)
+    precision = fast_precision(device)
     for batch in batches:
         few_shot, prototypes, many_shot = (part.to(device) for part in batch[:3])
         with precision:

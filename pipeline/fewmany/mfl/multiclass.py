@@ -1,6 +1,7 @@
-"""The multi-class functional, which meets a fresh set of tuples in each outer round (Algorithm 3)."""
+"""The multi-class functional, with a fresh set of tuples in each outer round (Algorithm 3)."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 from math import ceil
 
@@ -47,9 +48,7 @@ class MulticlassLearner(FunctionalLearner):
             lambda first: squared_errors(
                 network, self._batches(base, members, per_round, first), material.device
             ),
-            lambda: material.validate(
-                lambda *task: network.classify(*task, cs=[VALIDATION_C]), self.ways
-            ),
+            lambda: material.validate(partial(network.classify, cs=[VALIDATION_C]), self.ways),
             per_round * self.rounds,
             material,
         )

@@ -75,27 +75,24 @@ class TupleStream:
         width = self.base.shape[1]
         few_shot = torch.empty(self.cs, len(sets), width + 1)
         prototypes = torch.zeros(len(sets), 2 * width * self.prototypes)
-        layout = (shapes, SHOTS[shapes], SIZES[shapes], STARTS[shapes])
-        _gather(
-            self.base,
-            support,
-            duals,
-            episodes,
-            blocks,
-            *layout,
-            few_shot.numpy(),
-            prototypes.numpy(),
-        )
-        rows, shots = torch.from_numpy(np.array([episodes, SHOTS[shapes]]))
+        where = np.array([episodes, blocks, shapes, SHOTS[shapes], SIZES[shapes], STARTS[shapes]])
+        _gather(self.base, support, duals, tuple(where), few_shot.numpy(), prototypes.numpy())
+        rows, shots = torch.from_numpy(where[0]), torch.from_numpy(where[3])
         many_shot = self.targets.index_select(0, rows)
         return [Batch(weights, prototypes, many_shot, shots, rows) for weights in few_shot]
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"contract"})
 def _gather(
-    base, support, duals, episodes, blocks, shapes, shots, sizes, starts, few_shot, prototypes
-):  # type: ignore[no-untyped-def]
+    base: np.ndarray,
+    support: np.ndarray,
+    duals: np.ndarray,
+    sets: tuple[np.ndarray, ...],
+    few_shot: np.ndarray,
+    prototypes: np.ndarray,
+) -> None:
     """w = Σ aᵢxᵢ at each C, and the two means. Batch t takes set n at C number (n + t) mod C."""
+    episodes, blocks, shapes, shots, sizes, starts = sets
     cs, width = len(few_shot), base.shape[1]
     points = np.empty((sizes.max(), width), np.float32)
     for n in range(len(episodes)):

@@ -12,7 +12,8 @@ from torch import Tensor
 from fewmany.compute.weights import Weights
 from fewmany.geometry import unit
 from fewmany.learner import Learner, Material
-from fewmany.mflq.network import CANDIDATES, GROUP, QueryReader
+from fewmany.mflq.evidence import CANDIDATES
+from fewmany.mflq.network import GROUP, QueryReader
 from fewmany.runtime.store import Store
 
 STANDARD_PAIRS = 375  # of a query and a class, in a 5-way task: `batch_size` counts such tasks
@@ -58,9 +59,9 @@ class ReaderLearner(Learner):
         concentration = _log_uniform(0.03, 20, rng, (tasks, 1))
         shares = rng.gamma(np.broadcast_to(concentration, (tasks, ways))) + 1e-30
         counts = rng.multinomial(queries, shares / shares.sum(1, keepdims=True))
-        counts[rng.random(tasks) < self.even] = np.bincount(
-            np.arange(queries) % ways, minlength=ways
-        )
+        # With few queries a class, guessing that classes repeat is a gamble that even ones lose.
+        even = rng.random(tasks) < max(self.even, 1 / (1 + (queries / ways / 3) ** 2))
+        counts[even] = np.bincount(np.arange(queries) % ways, minlength=ways)
         points, labels = pool.draw(shots, counts, self.altered, rng)
         (support, query), (known, unknown) = (
             t.to(device).tensor_split([shots.sum()], dim=1) for t in (points, labels)
@@ -78,7 +79,7 @@ class ReaderLearner(Learner):
 
 
 class Pool:
-    """The classes to draw tasks from. Turned images make new ones, about as hard as novel classes."""
+    """The classes to draw tasks from. Turned images make new ones, as hard as novel classes."""
 
     def __init__(self, embeddings: Store, mean: Tensor) -> None:
         labels, parts = embeddings.read("base/labels"), [embeddings.read("base/embeddings")]
@@ -110,15 +111,18 @@ class Pool:
         start = np.take_along_axis(rng.integers(1 << 30, size=counts.shape), labels, 1)
         points = self.points[self.starts[chosen] + (start + place) % size]
 
-        # Tighter or looser classes, detail that no two images share, and an offset common to all.
-        change = (rng.random((1, tasks, 1, 1)) < altered) * rng.random((3, tasks, 1, 1))
-        tighten, noise, offset = torch.from_numpy(change).float()
+        # Stronger backbones give classes that are tighter and nearer to orthogonal (signs flipped
+        # by class), detail that no two images share, and an offset common to all.
+        change = (rng.random((1, tasks, 1, 1)) < altered) * rng.random((4, tasks, 1, 1))
+        tighten, part, noise, offset = torch.from_numpy(change).float()
         generator = torch.Generator().manual_seed(int(rng.integers(1 << 62)))
-        random = unit(torch.randn(tasks, points.shape[1] + 1, points.shape[2], generator=generator))
+        count, width = points.shape[1:]
+        random = unit(torch.randn(tasks, count + 1, width, generator=generator))
+        signs = 1 - 2.0 * (torch.rand(tasks, ways, width, generator=generator) < part**2 / 2)
         points = points.lerp(self.means[chosen], 0.5 * tighten - 0.1 * tighten.sign())
-        return unit(
-            points + noise**2 * random[:, 1:] + 2 * offset**2 * random[:, :1]
-        ), torch.from_numpy(labels)
+        points = unit(points * signs[np.arange(tasks)[:, None], labels])
+        points += 1.2 * noise * random[:, 1:] + 2 * offset**3 * random[:, :1]
+        return unit(points), torch.from_numpy(labels)
 
 
 def _log_uniform(

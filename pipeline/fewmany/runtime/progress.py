@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 @contextmanager
-def bar(description: str, total: float | None, done: float = 0) -> Iterator[Callable[[int], None]]:
+def bar(description: str, total: float | None, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances the bar."""
     if not sys.stderr.isatty():
         yield lambda _: None

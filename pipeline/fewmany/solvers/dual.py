@@ -3,9 +3,12 @@
 The objectives are scikit-learn's: ½‖w‖² + C Σ ℓ(yᵢfᵢ), with the logistic loss and a free intercept
 b, or with the squared hinge and ½b² added. At the optimum w = Σ aᵢxᵢ, where for the Gram matrix K
 
-    f = K a + b,     aᵢ = gᵢ(f) = −C yᵢ ℓ′(yᵢfᵢ),     Σ aᵢ = ρ b     (ρ = 1 if b is penalised, else 0).
+    f = K a + b,     aᵢ = gᵢ(f) = −C yᵢ ℓ′(yᵢfᵢ),     Σ aᵢ = ρ b,
 
-With h = C ℓ″, a Newton step (δ, β) solves  (K + diag(1/h)) δ = (g − a)/h − β  and  Σ(a + δ) = ρ(b + β).
+and ρ is 1 if b is penalised, else 0. With h = C ℓ″, a Newton step (δ, β) solves
+
+    (K + diag(1/h)) δ = (g − a)/h − β,     Σ (a + δ) = ρ (b + β).
+
 That is one LDLᵀ factorisation the size of the set, whatever the width of the embeddings.
 """
 
@@ -49,7 +52,7 @@ def solve_dual(
         (signs, np.int8),
         (cs, float),
     )
-    if not _solve(*(np.require(value, kind, "CW") for value, kind in typed), hinge, result):
+    if not _solve(*(np.require(value, kind, ["C", "W"]) for value, kind in typed), hinge, result):
         raise FewmanyError(f"a classifier did not converge at C in {list(cs)}: try a smaller C")
     return result
 

@@ -7,9 +7,13 @@ this type a kernel reads as scalar code, and LLVM maps it to whatever vectors th
 import operator
 from typing import Any
 
+import numba.extending
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+# An intrinsic is called without its first argument, which its own type does not say.
+intrinsic: Any = numba.extending.intrinsic
 
 LANES = 16
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)

@@ -15,7 +15,7 @@ Linear = Callable[[np.ndarray], np.ndarray]
 
 
 def derivatives(loss: Loss, scores: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, Linear]:
-    """The loss's gradient in the scores (tasks, classifiers, points), and its Hessian as a function."""
+    """The gradient in the scores (tasks, classifiers, points), and the Hessian as a function."""
     if loss == "multinomial":
         p = np.exp(scores - scores.max(1, keepdims=True))
         p /= p.sum(1, keepdims=True)

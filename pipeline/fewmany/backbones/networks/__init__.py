@@ -37,7 +37,7 @@ class Backbone(nn.Module):
         scaling = getattr(self.body, "pretrained_cfg", {"mean": [0.5] * 3, "std": [0.25] * 3})
         for key in ("mean", "std"):
             self.register_buffer(key, 255 * torch.tensor(scaling[key]).view(-1, 1, 1))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def maps(self, images: Tensor) -> Tensor:
         """Images (batch, height, width, 3) from 0 to 255, to the body's output, unflattened."""

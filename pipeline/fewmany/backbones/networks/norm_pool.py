@@ -44,7 +44,7 @@ class _Fused(torch.autograd.Function):
         return _maps(result, maps.dtype)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         x, picked, corner, mean, precision, scale, count = ctx.saved
         g = _pixels(gradient)
         to_bias, moment = _sums(g, picked)

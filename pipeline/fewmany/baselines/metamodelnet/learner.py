@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from fewmany.baselines.metamodelnet.method import BLOCKS, Chain
-from fewmany.compute.device import training_precision
+from fewmany.compute.device import fast_precision
 from fewmany.compute.weights import Weights
 from fewmany.learner import Learner, Material
 from fewmany.mfl.layout import unit_base
@@ -37,7 +37,7 @@ class ChainLearner(Learner):
                 # The first quarter trains the last block, the next adds the one before, and so on.
                 earliest = max(0, BLOCKS - 1 - step * (BLOCKS + 1) // steps)
                 chosen = batch.shots >= min(2**earliest, int(batch.shots.topk(2).values[1]))
-                with training_precision(device):
+                with fast_precision(device):
                     improved = chain(
                         batch.few_shot[chosen].to(device), batch.shots[chosen].to(device)
                     )
