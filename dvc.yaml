@@ -163,6 +163,7 @@ stages:
         - pipeline/fewmany/mfl/__init__.py
         - pipeline/fewmany/mfl/functional.py
         - pipeline/fewmany/mfl/layout.py
+        - pipeline/fewmany/mfl/training.py
         - pipeline/fewmany/mfl/tuples.py
         - pipeline/fewmany/solvers
         - pipeline/fewmany/geometry.py

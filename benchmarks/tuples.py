@@ -23,8 +23,9 @@ from benchmarks.common import command, row, seconds, synthetic_embeddings
 from fewmany.cli.project import create_project
 from fewmany.mfl.functional import Functional
 from fewmany.mfl.layout import SETS, SHOTS, SIZES, STARTS, unit_base
-from fewmany.mfl.learner import squared_errors
+from fewmany.mfl.learner import TupleLearner
 from fewmany.mfl.tuples import Batch, TupleStream
+from fewmany.registry import DEFAULTS
 from fewmany.runtime.machine import keep_freed_memory, worker_count
 from fewmany.runtime.settings import read_yaml
 from fewmany.runtime.store import Store
@@ -76,11 +77,12 @@ def training_rates(store, base, form, blocks, steps):
     """Tuples a second from the store, from ready-made batches, and from a DataLoader."""
     stream = TupleStream(store, base, 256, prototypes=form != "plain")
     network = Functional(base.shape[1], form, blocks, 600, 0.9, "logistic")
+    learner = TupleLearner(**read_yaml(DEFAULTS)["train"]["shared"], form=form, blocks=blocks)
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
 
     def rate(batches, count):
         start = time.perf_counter()
-        for loss in islice(squared_errors(network, batches, torch.device("cpu")), count):
+        for loss in islice(learner.errors(network, batches, torch.device("cpu")), count):
             loss.backward()
             optimiser.step()
             optimiser.zero_grad()

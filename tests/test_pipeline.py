@@ -165,7 +165,7 @@ def test_experiments_run_their_own_code_and_show_as_a_table(project):
     project.run(
         "dvc", "exp", "run", "--name", "hot", "-S", "+evaluate.methods.soft-kmeans.temperature=40"
     )
-    keep = r"Experiment|validation.5way1shot.(prototype|soft-kmeans)$|soft-kmeans.temperature"
+    keep = r"Experiment|validation.5way1shot.(prototype|soft-kmeans)$|.*soft-kmeans.temperature"
     for _ in range(30):
         table = project.run("dvc", "exp", "show", "--csv", "--drop", ".*", "--keep", keep)
         rows = {row["Experiment"]: row for row in csv.DictReader(table.splitlines())}

@@ -109,6 +109,6 @@ def test_a_colleague_without_the_images_changes_one_setting_through_s3(bucket, p
     colleague.run("dvc", "push")
 
     # Forgetting the flag must cost nothing that was pulled.
-    assert "--allow-missing" in colleague.run("dvc", "repro", check=False)
+    assert "private photos" in colleague.run("dvc", "repro", check=False)
     colleague.run("dvc", "checkout")
     assert colleague.repro("--allow-missing") == set()

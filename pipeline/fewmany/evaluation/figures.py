@@ -58,7 +58,7 @@ def gains(panels: dict[str, list[Score]]) -> bytes:
             yticks=range(len(order)),
             yticklabels=order,
         )
-    axes[-1].legend(loc="lower right")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     return _png(figure)
 
 
@@ -87,7 +87,8 @@ def class_gains(names: list[str], gain: np.ndarray, method: str) -> bytes:
     order = order[np.linspace(0, len(order) - 1, min(len(order), MOST_CLASSES), dtype=int)]
     figure, (ax,) = _panels(1, 3.2)
     ax.bar(range(len(order)), gain[order], color=np.where(gain[order] < 0, GREY, INDUCTIVE))
-    ax.set_xticks(range(len(order)), [names[i][-24:] for i in order], rotation=45, ha="right")
+    slant = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 2 else {}
+    ax.set_xticks(range(len(order)), [names[i][-24:] for i in order], **slant)
     ax.set(ylabel=f"{method}: points over {REFERENCE}")
     ax.grid(axis="y")
     return _png(figure)
@@ -99,7 +100,9 @@ def confusion(names: list[str], counts: np.ndarray) -> bytes:
     image = ax.imshow(shares, cmap="Blues", norm=matplotlib.colors.PowerNorm(0.5, 0, 100))
     if len(names) <= MOST_CLASSES:
         labels, size = [name[-24:] for name in names], min(9, 260 / len(names))
-        ax.set_xticks(range(len(names)), labels, rotation=90, size=size)
+        ax.set_xticks(
+            range(len(names)), labels, rotation=90 * (max(map(len, names)) > 2), size=size
+        )
         ax.set_yticks(range(len(names)), labels, size=size)
     ax.set(xlabel="answer", ylabel="true class")
     figure.colorbar(image, label="% of the class's queries", shrink=0.8)

@@ -15,7 +15,7 @@ from fewmany.geometry import in_span, one_hot, prototypes
 from fewmany.learner import Material
 from fewmany.mfl.functional import Functional
 from fewmany.mfl.layout import unit_base
-from fewmany.mfl.learner import VALIDATION_C, FunctionalLearner, squared_errors
+from fewmany.mfl.training import VALIDATION_C, FunctionalLearner
 from fewmany.runtime.errors import FewmanyError
 from fewmany.solvers.classifiers import fit_classifiers, linear_scores
 from fewmany.solvers.primal import derivatives
@@ -45,7 +45,7 @@ class MulticlassLearner(FunctionalLearner):
         network = Functional(*shape, loss="multinomial", ways=self.ways)
         return self.optimise(
             network,
-            lambda first: squared_errors(
+            lambda first: self.errors(
                 network, self._batches(base, members, per_round, first), material.device
             ),
             lambda: material.validate(partial(network.classify, cs=[VALIDATION_C]), self.ways),

@@ -28,8 +28,8 @@ class ReaderLearner(Learner):
     # The shares of tasks that are 5-way with 75 queries, that have even queries, and whose
     # embeddings are altered to resemble another backbone's.
     standard: float = Field(0.3, ge=0, le=1)
-    even: float = Field(0.2, ge=0, le=1)
-    altered: float = Field(0.5, ge=0, le=1)
+    even: float = Field(0.4, ge=0, le=1)
+    altered: float = Field(0.6, ge=0, le=1)
 
     def train(self, material: Material) -> Weights:
         mean = torch.from_numpy(material.embeddings.read("base/mean"))
@@ -59,9 +59,9 @@ class ReaderLearner(Learner):
         concentration = _log_uniform(0.03, 20, rng, (tasks, 1))
         shares = rng.gamma(np.broadcast_to(concentration, (tasks, ways))) + 1e-30
         counts = rng.multinomial(queries, shares / shares.sum(1, keepdims=True))
-        # With few queries a class, guessing that classes repeat is a gamble that even ones lose.
-        even = rng.random(tasks) < max(self.even, 1 / (1 + (queries / ways / 3) ** 2))
-        counts[even] = np.bincount(np.arange(queries) % ways, minlength=ways)
+        kind = rng.random(tasks) / max(self.even, 1e-9)  # half of the even ones only on average
+        counts[kind < 1] = rng.multinomial(queries, np.full(ways, 1 / ways), (kind < 1).sum())
+        counts[kind < 0.5] = np.bincount(np.arange(queries) % ways, minlength=ways)
         points, labels = pool.draw(shots, counts, self.altered, rng)
         (support, query), (known, unknown) = (
             t.to(device).tensor_split([shots.sum()], dim=1) for t in (points, labels)
@@ -113,14 +113,19 @@ class Pool:
 
         # Stronger backbones give classes that are tighter and nearer to orthogonal (signs flipped
         # by class), detail that no two images share, and an offset common to all.
-        change = (rng.random((1, tasks, 1, 1)) < altered) * rng.random((4, tasks, 1, 1))
-        tighten, part, noise, offset = torch.from_numpy(change).float()
+        change = (rng.random((1, tasks, 1, 1)) < altered) * rng.random((5, tasks, 1, 1))
+        tighten, part, misled, noise, offset = torch.from_numpy(change).float()
         generator = torch.Generator().manual_seed(int(rng.integers(1 << 62)))
         count, width = points.shape[1:]
         random = unit(torch.randn(tasks, count + 1, width, generator=generator))
         signs = 1 - 2.0 * (torch.rand(tasks, ways, width, generator=generator) < part**2 / 2)
         points = points.lerp(self.means[chosen], 0.5 * tighten - 0.1 * tighten.sign())
         points = unit(points * signs[np.arange(tasks)[:, None], labels])
+        # In fine-grained domains images also cluster by what is no class: pose, colour, background.
+        themes = rng.integers(len(self.sizes), size=(tasks, int(_log_uniform(2, 30, rng))))
+        theme = np.take_along_axis(themes, rng.integers(themes.shape[1], size=labels.shape), 1)
+        distraction = self.points[self.starts[theme] + rng.integers(self.sizes[theme])]
+        points += (3 * misled - 1.2).clamp(min=0) * distraction.lerp(self.means[theme], 0.5)
         points += 1.2 * noise * random[:, 1:] + 2 * offset**3 * random[:, :1]
         return unit(points), torch.from_numpy(labels)
 
