@@ -24,6 +24,7 @@ from fewmany.mflq.method import MFLQ
 from fewmany.runtime.machine import keep_freed_memory
 from fewmany.runtime.store import Store
 
+LIMIT = -0.5  # the most that `mfl-q` may lose to `prototype` in any cell
 WAYS = (2, 5, 20, 200)
 SHOTS = (1, 5, 20, "uneven")  # uneven: 1 to 20 for each class
 QUERIES = (1, 10, 75, 1000, 20_000)
@@ -54,27 +55,40 @@ def draw(members, ways, shots, count, mix, rng):
     return np.concatenate(support), np.arange(ways).repeat(shots), np.concatenate(query), truth
 
 
+def paired_gain(found):
+    """The mean gain of `mfl-q` over `prototype`, and the half-width of its 95% interval."""
+    gain = 100 * (found["mfl-q"][1] - found["prototype"][1]).mean(1)
+    return gain.mean(), 1.96 * gain.std(ddof=1) / len(gain) ** 0.5
+
+
 def cell(x, members, methods, ways, shot, count, mix, effort):
-    """For each method, its confidence and whether it was right: (tasks, queries) each."""
+    """For each method, its confidence and whether it was right: (2, tasks, queries).
+
+    The tasks double, up to 16 times the first number, until the interval is clear of the limit.
+    """
     rng = np.random.default_rng([ways, count, MIXES.index(mix), SHOTS.index(shot)])
-    typical = 10 if shot == "uneven" else shot
-    tasks = int(
-        np.clip(effort // (count * (min(ways, 10) + count / 100) + ways * typical / 4), 2, 4000)
-    )
-    step = max(1, min(50, 8000 // (count + ways * typical)))
-    found = {name: [] for name in methods}
-    for start in range(0, tasks, step):
-        shots = rng.integers(1, 21, ways) if shot == "uneven" else np.full(ways, shot)
-        drawn = [
-            draw(members, ways, shots, count, mix, rng) for _ in range(min(step, tasks - start))
-        ]
-        support, labels, query, truth = (
-            torch.from_numpy(np.stack(part)) for part in zip(*drawn, strict=True)
-        )
-        for name, method in methods.items():
-            confidence, answers = method(x[support], labels, x[query]).softmax(2).max(2)
-            found[name].append(torch.stack([confidence, answers == truth]))
-    return {name: torch.cat(parts, dim=1).numpy() for name, parts in found.items()}
+    support_size = ways * (10 if shot == "uneven" else shot)
+    first = int(np.clip(effort // (count * min(ways, 10) + support_size / 4), 4, 1000))
+    step = max(1, min(50, 8000 // (count + support_size)))
+    parts, done = {name: [] for name in methods}, 0
+    for wanted in first * 2 ** np.arange(5):
+        while done < wanted:
+            shots = rng.integers(1, 21, ways) if shot == "uneven" else np.full(ways, shot)
+            drawn = [
+                draw(members, ways, shots, count, mix, rng) for _ in range(min(step, wanted - done))
+            ]
+            support, labels, query, truth = (
+                torch.from_numpy(np.stack(p)) for p in zip(*drawn, strict=True)
+            )
+            for name, method in methods.items():
+                confidence, answers = method(x[support], labels, x[query]).softmax(2).max(2)
+                parts[name].append(torch.stack([confidence, answers == truth]))
+            done += len(drawn)
+        found = {name: torch.cat(part, dim=1).numpy() for name, part in parts.items()}
+        gain, interval = paired_gain(found)
+        if abs(gain - LIMIT) > interval:
+            break
+    return found
 
 
 def calibration_error(confidence, right):
@@ -109,6 +123,8 @@ def main(arguments):
         ]
         points.append(store.read(f"{split}/embeddings"))
     x = torch.from_numpy(np.concatenate(points))
+    if arguments.centre:
+        x -= torch.from_numpy(store.read("base/mean"))
     run = Run(functional=Weights.load(arguments.weights, "functional"))
     methods = {"prototype": Prototype(run=run), "mfl-q": MFLQ(run=run)}
     row(
@@ -124,25 +140,22 @@ def main(arguments):
         "prototype's",
     )
     gains = []
-    for ways, shot, count, mix in product(WAYS, SHOTS, arguments.queries, MIXES):
+    for ways, shot, count, mix in product(
+        arguments.ways, arguments.shots, arguments.queries, MIXES
+    ):
         ways = min(ways, len(members))
         if count == 1 and mix != "even":
             continue
         found = cell(x, members, methods, ways, shot, count, mix, arguments.effort)
-        gain = 100 * (found["mfl-q"][1] - found["prototype"][1]).mean(1)
-        gains.append(gain.mean())
-        figures = (
-            100 * found["prototype"][1].mean(),
-            gain.mean(),
-            1.96 * gain.std(ddof=1) / len(gain) ** 0.5,
-        )
+        figures = (100 * found["prototype"][1].mean(), *paired_gain(found))
+        gains.append(figures[1])
         figures += (calibration_error(*found["mfl-q"]), calibration_error(*found["prototype"]))
-        row(ways, shot, count, mix, len(gain), *(f"{value:.2f}" for value in figures))
+        row(ways, shot, count, mix, found["mfl-q"].shape[1], *(f"{value:.2f}" for value in figures))
     row(
         f"{len(gains)} cells",
         f"mean gain {np.mean(gains):.2f}",
         f"worst {min(gains):.2f}",
-        f"{np.less(gains, -0.5).sum()} below -0.5",
+        f"{np.less(gains, LIMIT).sum()} below {LIMIT}",
     )
     rejection(x.numpy(), members)
 
@@ -152,8 +165,13 @@ if __name__ == "__main__":
     parser.add_argument("embeddings", type=Path)
     parser.add_argument("--weights", type=Path, default=SHIPPED)
     parser.add_argument("--splits", nargs="+")
+    parser.add_argument(
+        "--centre", action="store_true", help="subtract the base mean, as the pipeline does"
+    )
+    parser.add_argument("--ways", nargs="+", type=int, default=WAYS)
+    parser.add_argument("--shots", nargs="+", type=int, default=SHOTS)
     parser.add_argument("--queries", nargs="+", type=int, default=QUERIES)
     parser.add_argument(
-        "--effort", type=int, default=200_000, help="the work in a cell: more gives more tasks"
+        "--effort", type=int, default=50_000, help="the work in a cell: more gives more tasks"
     )
     main(parser.parse_args())

@@ -97,7 +97,7 @@ def test_resuming_redoes_only_missing_and_damaged_shards(tuples, embeddings, tmp
 def test_an_output_that_cannot_fit_is_refused_at_once(make_tuples, monkeypatch):
     usage = shutil.disk_usage(".")
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=10**9))
-    with pytest.raises(FewmanyError, match=r"needs 3\.07 GB more, and the disk has 1\.00 GB"):
+    with pytest.raises(FewmanyError, match=r"needs 6\.14 GB more, .* disk has 1\.00 GB"):
         make_tuples(tuples=56_410_055)
 
 

@@ -149,7 +149,7 @@ def test_mfl_q_sees_only_similarities(build, seed, ways, queries):
 
 
 def test_mfl_q_groups_many_queries_whatever_their_order(build, monkeypatch):
-    monkeypatch.setattr(network, "GROUP", 10)
+    monkeypatch.setattr(network, "group_size", lambda ways: 10)
     support, labels, query, truth = make_tasks(spread=0.7)
     scores = build("mfl-q")(support, labels, query)
     torch.testing.assert_close(build("mfl-q")(support, labels, query.flip(1)).flip(1), scores)

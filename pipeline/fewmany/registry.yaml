@@ -113,7 +113,7 @@ functionals:
   mfl-p-iu3-5way: {code: mfl/multiclass.py, reads: none, form: prototypes, blocks: 3, ways: 5}
   commfl-iu3-5way: {code: mfl/multiclass.py, reads: none, form: composite, blocks: 3, ways: 5}
   metamodelnet: {code: baselines/metamodelnet, reads: episodes.zarr}
-  mfl-q: {code: mflq, reads: none, hidden: 32, batch_size: 32, optimiser: adam, learning_rate: 0.005, milestones: null}
+  mfl-q: {code: mflq, reads: none, hidden: 48, batch_size: 32, optimiser: adam, learning_rate: 0.005, milestones: null}
 
 variants:
   bems: {}

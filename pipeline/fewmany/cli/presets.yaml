@@ -72,6 +72,17 @@ effort:
     episodes.tuples: 56410055
     more_methods: [mfl]
     train.functionals.mfl.epochs: 1
+  best:
+    tasks.protocols: [balanced, dirichlet]
+    pretrain.backbone: conv4-linear
+    pretrain.objective: cosine
+    pretrain.epochs: 80
+    pretrain.label_smoothing: 0.0
+    pretrain.colour_jitter: 0.4
+    embed.views: crops
+    embed.turned_per_class: 100
+    methods: [prototype, logreg, commfl-iu3, mfl-q, bems, mfl-bems, baseline, soft-kmeans, soft-kmeans-priors, bd-cspn, laplacianshot, tim, alpha-tim, pt-map]
+    train.functionals.mfl-q.steps: 4000
   rivals:
     tasks.protocols: [balanced, dirichlet]
     more_methods: [baseline, metamodelnet, dc, soft-kmeans, soft-kmeans-priors, bd-cspn, laplacianshot, esfr, tim, alpha-tim, pt-map]

@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +70,7 @@ class Model:
         if self.folder:
             about = read_description(self.folder / "backbone.safetensors")
             return digest([about["checksum"], about["network"], self.views])
-        return digest([self.name, TIMM_SIZE])
+        return digest([self.name, TIMM_SIZE, version("timm")])
 
     def method(self, name: str) -> Method:
         """Build a method with the settings that the model was exported with, or its usual ones."""

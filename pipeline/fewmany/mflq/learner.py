@@ -13,10 +13,11 @@ from fewmany.compute.weights import Weights
 from fewmany.geometry import unit
 from fewmany.learner import Learner, Material
 from fewmany.mflq.evidence import CANDIDATES
-from fewmany.mflq.network import GROUP, QueryReader
+from fewmany.mflq.network import QueryReader, group_size
 from fewmany.runtime.store import Store
 
 STANDARD_PAIRS = 375  # of a query and a class, in a 5-way task: `batch_size` counts such tasks
+VALIDATION_SHAPES = 200
 
 
 class ReaderLearner(Learner):
@@ -28,30 +29,37 @@ class ReaderLearner(Learner):
     # The shares of tasks that are 5-way with 75 queries, that have even queries, and whose
     # embeddings are altered to resemble another backbone's.
     standard: float = Field(0.3, ge=0, le=1)
-    even: float = Field(0.4, ge=0, le=1)
-    altered: float = Field(0.6, ge=0, le=1)
+    even: float = Field(0.2, ge=0, le=1)
+    altered: float = Field(0.5, ge=0, le=1)
 
     def train(self, material: Material) -> Weights:
-        mean = torch.from_numpy(material.embeddings.read("base/mean"))
-        pool = Pool(material.embeddings, mean)
+        base, validation = (Pool(material.embeddings, split) for split in ("base", "validation"))
         torch.manual_seed(self.seed)
         reader = QueryReader(self.hidden, self.rounds)
+
+        def loss(rng: np.random.Generator) -> Tensor:
+            *task, truth = self._tasks(base, rng, material.device)
+            rounds = torch.stack([F.cross_entropy(scores.mT, truth) for scores in reader(*task)])
+            return rounds[-1] + 0.3 * rounds.mean()
 
         def losses(first: int) -> Iterator[Tensor]:
             for step in count(first):
                 rng = np.random.default_rng([self.seed, step])
-                # Each step mixes shapes, so that none of them pulls the weights alone.
-                parts = [self._loss(reader, pool, rng, material.device) for _ in range(2)]
-                yield parts[0] + parts[1]
+                yield loss(rng) + loss(rng)  # two shapes, so that neither pulls the weights alone
 
         def validate() -> float:
-            return material.validate(lambda s, y, q: reader.classify(s - mean, y, q - mean))
+            """On the same mix of shapes as in training, since it must serve them all."""
+            rng, shapes = np.random.default_rng(0), min(self.steps, VALIDATION_SHAPES)
+            drawn = (self._tasks(validation, rng, material.device) for _ in range(shapes))
+            right = [
+                (reader(*task)[-1].argmax(2) == truth).float().mean() for *task, truth in drawn
+            ]
+            return 100 * torch.stack(right).mean().item()
 
         return self.optimise(reader, losses, validate, self.steps, material)
 
-    def _loss(
-        self, reader: QueryReader, pool: "Pool", rng: np.random.Generator, device: torch.device
-    ) -> Tensor:
+    def _tasks(self, pool: "Pool", rng: np.random.Generator, device: torch.device) -> list[Tensor]:
+        """A batch of one shape: the support, its labels, the queries and theirs."""
         shots, queries = self._shape(len(pool.sizes), rng)
         ways = len(shots)
         cost = queries * min(ways, CANDIDATES) + (shots.sum() + queries) * 2
@@ -66,8 +74,7 @@ class ReaderLearner(Learner):
         (support, query), (known, unknown) = (
             t.to(device).tensor_split([shots.sum()], dim=1) for t in (points, labels)
         )
-        losses = [F.cross_entropy(scores.mT, unknown) for scores in reader(support, known, query)]
-        return losses[-1] + 0.3 * torch.stack(losses).mean()
+        return [support, known, query, unknown]
 
     def _shape(self, classes: int, rng: np.random.Generator) -> tuple[np.ndarray, int]:
         """Each class's shots, and the number of queries."""
@@ -75,15 +82,16 @@ class ReaderLearner(Learner):
             return np.full(min(5, classes), rng.choice([1, 1, 5])), 75
         ways = min(classes, int(_log_uniform(2, rng.choice([12, 200]), rng)))
         shots = _log_uniform(1, 21, rng, ways if rng.random() < 0.3 else 1).astype(int)
-        return np.broadcast_to(shots, ways), int(_log_uniform(1, GROUP + 1, rng))
+        return np.broadcast_to(shots, ways), int(_log_uniform(1, group_size(ways) + 1, rng))
 
 
 class Pool:
     """The classes to draw tasks from. Turned images make new ones, as hard as novel classes."""
 
-    def __init__(self, embeddings: Store, mean: Tensor) -> None:
-        labels, parts = embeddings.read("base/labels"), [embeddings.read("base/embeddings")]
-        if "turned/embeddings/zarr.json" in embeddings.attributes["files"]:
+    def __init__(self, embeddings: Store, split: str) -> None:
+        mean = torch.from_numpy(embeddings.read("base/mean"))
+        labels, parts = embeddings.read(f"{split}/labels"), [embeddings.read(f"{split}/embeddings")]
+        if split == "base" and "turned/embeddings/zarr.json" in embeddings.attributes["files"]:
             parts += list(embeddings.read("turned/embeddings"))
         classes = [x[labels[: len(x)] == label] for x in parts for label in range(labels.max() + 1)]
         classes = [unit(torch.from_numpy(x) - mean) for x in classes if len(x) > 1]

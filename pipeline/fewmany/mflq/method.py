@@ -3,7 +3,6 @@
 import math
 from functools import cached_property
 
-import torch
 from pydantic import Field
 from torch import Tensor
 
@@ -28,8 +27,11 @@ class MFLQ(Method):
     def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         support, query = self.run.centred(support), self.run.centred(query)
         nearest = closeness(query, prototypes(support, labels)).argmax(2, keepdim=True)
-        bonus = torch.full(nearest.shape, math.log(self.caution))
-        return self.reader.classify(support, labels, query).scatter_add_(2, nearest, bonus)
+        scores = self.reader.classify(support, labels, query)
+        own, best = scores.gather(2, nearest), scores.amax(2, keepdim=True)
+        # Where the prototype's class stands, it moves only just ahead: the odds stay nearly true.
+        stands = (own < best) & (own + math.log(self.caution) > best)
+        return scores.scatter(2, nearest, own.where(~stands, best + 0.01))
 
 
 METHOD = MFLQ

@@ -13,7 +13,11 @@ from fewmany.geometry import unit
 from fewmany.mflq.evidence import CHANGING, FIXED, Evidence
 
 MEMORY = 2  # values that a pair hands to the next round
-GROUP = 1000  # the most queries that are read together
+
+
+def group_size(ways: int) -> int:
+    """The most queries that are read together. More add little but time."""
+    return min(1000, max(300, 20 * ways))
 
 
 class QueryReader(nn.Module):
@@ -52,7 +56,8 @@ class QueryReader(nn.Module):
         """Scores for centred embeddings. Many queries are read in groups, at a linear cost."""
         device = self.round.device
         support, labels, query = unit(support).to(device), labels.to(device), unit(query).to(device)
-        groups = math.ceil(query.shape[1] / GROUP)
+        ways = int(labels.max()) + 1
+        groups = math.ceil(query.shape[1] / group_size(ways))
         if groups == 1:
             return self(support, labels, query)[-1].cpu()
         # A hash of each query's bits deals the groups, so their order in the input plays no part.
@@ -60,7 +65,7 @@ class QueryReader(nn.Module):
         order = (
             (query.view(torch.int32) * odd).sum(2).remainder(1_000_003).argsort(dim=1, stable=True)
         )
-        scores = query.new_empty(*query.shape[:2], int(labels.max()) + 1)
+        scores = query.new_empty(*query.shape[:2], ways)
         task = torch.arange(len(query), device=device)[:, None]
         for group in range(groups):
             rows = order[:, group::groups]

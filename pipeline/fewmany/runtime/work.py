@@ -42,6 +42,7 @@ def write_whole(path: Path, content: bytes) -> None:
     try:
         with partial.open("wb") as file:
             file.write(content)
+            file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
@@ -53,10 +54,10 @@ def size_on_disk(folder: Path) -> int:
 
 
 def require_space(folder: Path, total: int) -> None:
-    """Refuse at once if `folder` cannot grow to `total` bytes."""
-    needed, free = total - size_on_disk(folder), shutil.disk_usage(folder).free
+    """Refuse at once if `folder` cannot grow to `total` bytes, and DVC then copy it."""
+    needed, free = 2 * total - size_on_disk(folder), shutil.disk_usage(folder).free
     if needed > free:
         raise FewmanyError(
-            f"the output needs {needed / 1e9:.2f} GB more, and the disk has "
-            f"{free / 1e9:.2f} GB free. Free some space, or ask for less."
+            f"the output needs {needed / 1e9:.2f} GB more, with its copy in DVC's cache, and the "
+            f"disk has {free / 1e9:.2f} GB free. Free some space, or ask for less."
         )

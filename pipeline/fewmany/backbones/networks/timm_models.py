@@ -20,7 +20,8 @@ def build(name: str, image_size: int, published: bool) -> nn.Module:
     if published:
         if not config.hf_hub_id:
             raise FewmanyError(f"timm publishes no weights for {architecture}")
-        options["pretrained_cfg_overlay"] = {"file": _download(config.hf_hub_id)}
+        file = _download(config.hf_hub_id)
+        options["pretrained_cfg_overlay"] = {"file": file, "custom_load": False}
     return timm.create_model(architecture, pretrained=published, num_classes=0, **options)
 
 

@@ -1,0 +1,28 @@
+"""The guide's new method, added as it says."""
+
+import re
+
+import pytest
+
+from helpers import ROOT
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_method_is_one_file_and_one_line(project):
+    guide, library = (ROOT / "docs/extending.md").read_text(), project.path / "pipeline/fewmany"
+    code, line = (
+        re.search(f"```{kind}\n(.*?)```", guide, re.DOTALL)[1] for kind in ("python", "yaml")
+    )
+    (library / "baselines/nearest.py").write_text(code)
+    registry = (library / "registry.yaml").read_text()
+    (library / "registry.yaml").write_text(registry.replace("\nmethods:\n", f"\nmethods:\n{line}"))
+    project.run("fewmany", "preset", "nearest")
+    assert project.repro() == {"check", "evaluate@nearest", "report"}
+    scores = dict(
+        re.findall(
+            r"glyphs,novel,balanced,5,1,(\w+),False,([\d.]+)",
+            (project.path / "results/accuracy.csv").read_text(),
+        )
+    )
+    assert scores["nearest"] == scores["prototype"]  # at one shot they are the same rule

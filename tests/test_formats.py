@@ -1,0 +1,54 @@
+"""What version 1 of each format stored must open, whole, in every later release.
+
+Never rewrite the samples. A new version of a format gets a new folder beside `v1`.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from fewmany import FewShotClassifier, embed_images
+from fewmany.evaluation.results import Results
+from fewmany.mfl.layout import unit_base
+from fewmany.mfl.tuples import TupleStream
+from fewmany.runtime.store import Store
+
+V1 = Path(__file__).parent / "samples/v1"
+KINDS = ["datasets", "embeddings", "tasks", "episodes", "adapted", "predictions"]
+
+
+def store(kind):
+    return Store(V1 / f"{kind}.zarr", kind)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_array_of_a_store_reads(kind):
+    arrays = {name.rpartition("/")[0] for name in store(kind).attributes["files"] if "/c." in name}
+    assert arrays and all(store(kind).read(name).any() for name in arrays)
+
+
+def test_stored_tuples_rebuild_to_classifiers_that_separate_their_prototypes():
+    stream = TupleStream(store("episodes"), unit_base(store("embeddings")), 16, prototypes=True)
+    batch = next(stream.batches(0))
+    positive, negative = batch.prototypes.chunk(2, dim=1)
+    assert ((batch.few_shot[:, :-1] * (positive - negative)).sum(1) > 0).all()
+
+
+@pytest.mark.parametrize("method", ["mfl-bems", "commfl-iu3", "mfl-q"])
+def test_an_exported_model_embeds_and_answers_as_when_it_was_stored(method, tmp_path):
+    results = Results(store("tasks"), {"commfl-iu3": store("predictions")})
+    ((scenario, tasks),) = results.tasks.items()
+    paths = [tmp_path / f"{row}.png" for row in range(len(store("datasets").read("novel/labels")))]
+    for path, image in zip(paths, store("datasets").read("novel/images"), strict=True):
+        Image.fromarray(image).save(path)
+    x = embed_images(paths, V1 / "model")
+    np.testing.assert_allclose(x, store("embeddings").read("novel/embeddings"), atol=1e-3)
+    classifier = FewShotClassifier(method, V1 / "model").fit(
+        x[tasks.support[0]], tasks.support_labels[0]
+    )
+    assert (
+        classifier.predict(x[tasks.query[0]]).tolist()
+        == results.answers[scenario]["commfl-iu3"][0].tolist()
+    )
