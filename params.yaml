@@ -92,9 +92,11 @@ adapt:
     pseudo_gradient: false
     # span, full
     width: span
+    # The network's hidden units; null is half its width.
+    hidden: 80
     steps: 100
     learning_rate: 0.01
-    weight_decay: 0.01
+    weight_decay: 1.0
     dropout: 0.5
     seed: 0
   # Each variant lists how it differs from the shared keys.

@@ -30,7 +30,9 @@ from fewmany.runtime.store import Store
 from tests import oracles
 
 BEMS = Adapt(**read_yaml(DEFAULTS)["adapt"]["shared"])
-PAPER = BEMS.model_copy(update={"width": "full", "steps": 200, "learning_rate": 0.001})
+PAPER = BEMS.model_copy(
+    update={"width": "full", "steps": 200, "learning_rate": 0.001, "weight_decay": 0.01}
+)
 
 
 def from_easyfsl(kind):

@@ -60,7 +60,9 @@ def test_the_bound_lies_above_the_sampled_loss(problem, alpha):
 @pytest.mark.parametrize("shot", [1, 3])
 @pytest.mark.parametrize(("normalise", "pseudo_gradient"), [(True, False), (False, True)])
 def test_a_batch_agrees_with_the_plain_version(shot, normalise, pseudo_gradient):
-    chosen = settings(width="full", normalise=normalise, pseudo_gradient=pseudo_gradient)
+    chosen = settings(
+        width="full", hidden=None, normalise=normalise, pseudo_gradient=pseudo_gradient
+    )
     batch = task_batch(count=3, shot=shot)
     ours = torch.cat(adapt(chosen, *batch), dim=1)
     for index, task in enumerate(zip(*batch, strict=True)):

@@ -15,6 +15,7 @@ from fewmany.runtime.settings import Share
 
 class Adapt(Loss):
     width: Literal["span", "full"]
+    hidden: PositiveInt | None  # by default half the width
     steps: PositiveInt
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat
@@ -33,7 +34,7 @@ def adapt(settings: Adapt, support: Tensor, labels: Tensor, query: Tensor) -> tu
         support, query = narrow(support, query, generator)
     x, members = torch.cat([support, query], dim=1), one_hot(labels)
     sizes, (tasks, count, width) = [support.shape[1], query.shape[1]], x.shape
-    hidden = max(1, width // 2)
+    hidden = settings.hidden or max(1, width // 2)
     first, second, head = (
         linear_layer(tasks, inputs, outputs, generator, x.device)
         for inputs, outputs in ((width, hidden), (hidden, width), (width, members.shape[2]))

@@ -82,7 +82,7 @@ effort:
     embed.views: crops
     embed.turned_per_class: 100
     methods: [prototype, logreg, commfl-iu3, mfl-q, bems, mfl-bems, baseline, soft-kmeans, soft-kmeans-priors, bd-cspn, laplacianshot, tim, alpha-tim, pt-map]
-    train.functionals.mfl-q.steps: 4000
+    train.functionals.mfl-q.steps: 6000
   rivals:
     tasks.protocols: [balanced, dirichlet]
     more_methods: [baseline, metamodelnet, dc, soft-kmeans, soft-kmeans-priors, bd-cspn, laplacianshot, esfr, tim, alpha-tim, pt-map]
@@ -128,6 +128,7 @@ effort:
     pretrain.weight_decay: 0.0001
     pretrain.label_smoothing: 0.0
     adapt.shared.width: full
+    adapt.shared.hidden: null
     adapt.shared.steps: 200
     adapt.shared.learning_rate: 0.001
     adapt.shared.weight_decay: 0.01

@@ -23,11 +23,11 @@ class FunctionalLearner(Learner):
     def errors(
         self, network: Functional, batches: Iterable[tuple[Tensor, ...]], device: torch.device
     ) -> Iterator[Tensor]:
-        """Equations 3 to 5: the sum of each block's squared error to the many-shot classifier."""
+        """Equations 3 to 5: the blocks' mean squared errors to the many-shot classifier."""
         precision = fast_precision(device)
         for batch in batches:
             few_shot, prototypes, many_shot = (part.to(device) for part in batch[:3])
             with precision:
                 updates = network(few_shot, prototypes)[1:]
-            errors = [F.mse_loss(update, many_shot, reduction="sum") for update in updates]
-            yield sum(errors[1:], errors[0]) / len(few_shot)
+            errors = [F.mse_loss(update, many_shot) for update in updates]
+            yield sum(errors[1:], errors[0])

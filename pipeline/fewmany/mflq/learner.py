@@ -6,11 +6,11 @@ from itertools import count
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from fewmany.compute.weights import Weights
-from fewmany.geometry import unit
+from fewmany.geometry import closeness, prototypes, unit
 from fewmany.learner import Learner, Material
 from fewmany.mflq.evidence import CANDIDATES
 from fewmany.mflq.network import QueryReader, group_size
@@ -26,11 +26,12 @@ class ReaderLearner(Learner):
     max_gradient = 1.0
 
     rounds: PositiveInt = 8
+    regret: NonNegativeFloat = 4.0
     # The shares of tasks that are 5-way with 75 queries, that have even queries, and whose
     # embeddings are altered to resemble another backbone's.
     standard: float = Field(0.3, ge=0, le=1)
     even: float = Field(0.2, ge=0, le=1)
-    altered: float = Field(0.5, ge=0, le=1)
+    altered: float = Field(0.6, ge=0, le=1)
 
     def train(self, material: Material) -> Weights:
         base, validation = (Pool(material.embeddings, split) for split in ("base", "validation"))
@@ -39,8 +40,13 @@ class ReaderLearner(Learner):
 
         def loss(rng: np.random.Generator) -> Tensor:
             *task, truth = self._tasks(base, rng, material.device)
-            rounds = torch.stack([F.cross_entropy(scores.mT, truth) for scores in reader(*task)])
-            return rounds[-1] + 0.3 * rounds.mean()
+            found = reader(*task)
+            rounds = torch.stack([F.cross_entropy(scores.mT, truth) for scores in found])
+            # A task that goes worse than by the nearest prototype costs extra, despite the others.
+            plain = closeness(task[2], prototypes(*task[:2])).argmax(2) == truth
+            right = (3 * found[-1]).softmax(2).gather(2, truth[..., None])[..., 0]
+            regret = (plain.float() - right).mean(1).relu().mean()
+            return rounds[-1] + 0.3 * rounds.mean() + self.regret * regret
 
         def losses(first: int) -> Iterator[Tensor]:
             for step in count(first):
