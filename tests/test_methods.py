@@ -141,11 +141,19 @@ def test_mfl_q_sees_only_similarities(build, seed, ways, queries):
     labels = torch.cat([torch.arange(ways), torch.randint(ways, (5,), generator=generator)])[None]
     support, query = (torch.randn(1, n, 20, generator=generator) for n in (ways + 5, queries))
     wider = torch.linalg.qr(torch.randn(50, 20, generator=generator)).Q.T
-    reader = build("mfl-q").reader
-    rotated = reader.classify(3 * support @ wider, labels, query @ wider)
-    torch.testing.assert_close(
-        rotated.softmax(2), reader.classify(support, labels, query).softmax(2), atol=5e-3, rtol=0
+    method = build("mfl-q").model_copy(
+        update={"run": Run(functional=build("mfl-q").run.functional)}
     )
+    rotated = method(3 * support @ wider, labels, query @ wider)
+    expected = method(support, labels, query)
+    torch.testing.assert_close(rotated.softmax(2), expected.softmax(2), atol=5e-3, rtol=0)
+
+
+def test_copies_of_a_query_change_nothing_for_mfl_q(build):
+    support, labels, query, _ = make_tasks(spread=2)
+    with_copies = torch.cat([query, query[:, :1].expand(-1, 50, -1)], dim=1)
+    found = build("mfl-q")(support, labels, with_copies)[:, :24]
+    torch.testing.assert_close(found, build("mfl-q")(support, labels, query), atol=1e-3, rtol=0)
 
 
 def test_mfl_q_groups_many_queries_whatever_their_order(build, monkeypatch):

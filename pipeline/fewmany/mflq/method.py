@@ -17,7 +17,7 @@ class MFLQ(Method):
 
     # It overrules the nearest prototype only at these odds or better. No rule can gain on every mix
     # of classes by guessing the mix, and this keeps what a wrong guess costs small.
-    caution: float = Field(2.0, ge=1)
+    caution: float = Field(1.5, ge=1)
 
     @cached_property
     def reader(self) -> QueryReader:

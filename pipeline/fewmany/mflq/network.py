@@ -6,10 +6,10 @@ number of classes. One small network is shared by all pairs of a query and a can
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewmany.geometry import unit
 from fewmany.mflq.evidence import CHANGING, FIXED, Evidence
 
 MEMORY = 2  # values that a pair hands to the next round
@@ -53,21 +53,24 @@ class QueryReader(nn.Module):
         return [evidence.all_scores(found) for found in (rounds if self.training else rounds[-1:])]
 
     def classify(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
-        """Scores for centred embeddings. Many queries are read in groups, at a linear cost."""
-        device = self.round.device
-        support, labels, query = unit(support).to(device), labels.to(device), unit(query).to(device)
-        ways = int(labels.max()) + 1
-        groups = math.ceil(query.shape[1] / group_size(ways))
-        if groups == 1:
-            return self(support, labels, query)[-1].cpu()
-        # A hash of each query's bits deals the groups, so their order in the input plays no part.
-        odd = torch.arange(1, 2 * query.shape[2], 2, dtype=torch.int32, device=device)
-        order = (
-            (query.view(torch.int32) * odd).sum(2).remainder(1_000_003).argsort(dim=1, stable=True)
-        )
-        scores = query.new_empty(*query.shape[:2], ways)
-        task = torch.arange(len(query), device=device)[:, None]
+        """Scores for normalised embeddings, at a cost that is linear in the queries."""
+        odd = torch.arange(1, 2 * query.shape[2], 2, dtype=torch.int32)
+        hashes = (query.view(torch.int32) * odd).sum(2)
+        size = group_size(int(labels.max()) + 1)
+        if query.shape[1] <= size and hashes.sort().values.diff().all():
+            return self(support, labels, query)[-1]
+        tasks = zip(support.split(1), labels.split(1), query, strict=True)
+        return torch.stack([self._in_groups(*task, size) for task in tasks])
+
+    def _in_groups(self, support: Tensor, labels: Tensor, query: Tensor, size: int) -> Tensor:
+        """Copies of a photo are no further evidence, so each distinct query is read once.
+
+        They come out sorted by their bytes, so their order in the input plays no part.
+        """
+        rows = np.ascontiguousarray(query).view(f"V{4 * query.shape[1]}")[:, 0]
+        _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)
+        groups = math.ceil(len(first) / size)
+        scores = query.new_empty(len(first), int(labels.max()) + 1)
         for group in range(groups):
-            rows = order[:, group::groups]
-            scores[task, rows] = self(support, labels, query[task, rows])[-1]
-        return scores.cpu()
+            scores[group::groups] = self(support, labels, query[first[group::groups]][None])[-1][0]
+        return scores[inverse]
