@@ -17,6 +17,7 @@ import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from fewmany.runtime.errors import FewmanyError
+from fewmany.runtime.machine import worker_count
 from fewmany.runtime.work import digest, write_whole
 
 FORMAT_VERSION = 1
@@ -120,7 +121,7 @@ class Draft:
             leftover.unlink()
         self.path.mkdir(exist_ok=True)
         files = sorted(p for p in self.path.rglob("*") if p.is_file() and p != self.path / ROOT)
-        with ThreadPoolExecutor() as pool:
+        with ThreadPoolExecutor(worker_count()) as pool:
             names = (file.relative_to(self.path).as_posix() for file in files)
             manifest = dict(zip(names, pool.map(_checksum, files), strict=True))
         sealed = json.loads(json.dumps(header(kind, made_by) | attributes | {"files": manifest}))
