@@ -104,9 +104,8 @@ def through_dask(project, workers):
 
     where = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=workers, threads_per_worker=1, processes=True, **where) as cluster:
-        stage(
-            project, "real", 1, FEWMANY_SCHEDULER=cluster.scheduler_address
-        )  # a cluster outlives a run
+        # A cluster outlives a run, so its workers' imports are not timed.
+        stage(project, "real", 1, FEWMANY_SCHEDULER=cluster.scheduler_address)
         return stage(project, "real", FEWMANY_SCHEDULER=cluster.scheduler_address)[0]
 
 

@@ -16,9 +16,8 @@ def main(stage: Stage) -> None:
     collection = collect(stage.item, settings, data.image_size)
     splits = SPLITS if stage.item == stage.value("data.train_on") else SPLITS[2:]
     draft = stage.draft("datasets", stage.item)
-    shutil.rmtree(
-        draft.path, ignore_errors=True
-    )  # the work folder's name says nothing of the source
+    # The work folder's name says nothing of the source, so what it holds may be stale.
+    shutil.rmtree(draft.path, ignore_errors=True)
     classes = store_collection(collection, settings, splits, draft)
     draft.seal("datasets", stage.made_by, classes=classes, image_size=data.image_size)
 

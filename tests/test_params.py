@@ -7,19 +7,20 @@ import numpy as np
 import pytest
 
 from fewmany.cli.presets import PRESETS, apply_presets
-from fewmany.registry import DEFAULTS
+from fewmany.registry import DEFAULTS, LIBRARY
 from fewmany.runtime.errors import FewmanyError
 from fewmany.runtime.settings import parse, read_yaml
 from fewmany.runtime.store import Draft, Store
 from fewmany.validation import Params
 from helpers import PARAMS
 
-DATA, EFFORT = (list(read_yaml(PRESETS)[kind]) for kind in ("data", "effort"))
+DATA, EFFORT = (list(read_yaml(LIBRARY / PRESETS)[kind]) for kind in ("data", "effort"))
 
 
 @pytest.fixture
 def path(tmp_path):
     (tmp_path / "project").mkdir()
+    (tmp_path / "project/pipeline").symlink_to(LIBRARY.parent)
     (tmp_path / "my images").mkdir()
     return shutil.copyfile(DEFAULTS, tmp_path / "project/params.yaml")
 

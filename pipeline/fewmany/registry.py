@@ -7,17 +7,18 @@ from typing import Any
 from fewmany.runtime.errors import FewmanyError, some
 from fewmany.runtime.settings import hint, read_yaml
 
-DEFAULTS = Path(__file__).with_name("defaults.yaml")  # params.yaml as a new project has it
+LIBRARY = Path(__file__).parent
+DEFAULTS = LIBRARY / "defaults.yaml"  # params.yaml as a new project has it
 
 
 @cache
-def registry() -> dict[str, dict[str, dict[str, Any]]]:
-    return read_yaml(Path(__file__).with_name("registry.yaml"))
+def registry(library: Path = LIBRARY) -> dict[str, dict[str, dict[str, Any]]]:
+    return read_yaml(library / "registry.yaml")
 
 
-def method_row(name: str) -> dict[str, Any]:
+def method_row(name: str, library: Path = LIBRARY) -> dict[str, Any]:
     """The method's row of `evaluate.methods`."""
-    methods = registry()["methods"]
+    methods = registry(library)["methods"]
     if name not in methods:
         raise FewmanyError(
             f"no method is called {name}{hint(name, methods)}. There are {some(methods, 22)}"

@@ -48,10 +48,8 @@ def run(
     _refuse_contradictions(examples, known)
     position = {label: index for index, label in enumerate(classes)}
     labels = np.array([position[label] for _, label in examples])
-    if reject:
-        outliers(
-            model, known, labels, known[:1], reject
-        )  # too few examples? Say so before the long part
+    if reject:  # if the examples are too few, say so before the long part
+        outliers(model, known, labels, known[:1], reject)
     embedded = dict(zip(files, embed_files(model, files), strict=True))
     answers = {
         path: Answer(path, "", None, str(e))

@@ -7,10 +7,8 @@ import sys
 import tomllib
 from pathlib import Path
 
-from fewmany.registry import DEFAULTS
+from fewmany.registry import DEFAULTS, LIBRARY
 from fewmany.runtime.errors import FewmanyError
-
-LIBRARY = Path(__file__).parent.parent
 
 
 def create_project(folder: Path) -> None:
@@ -20,10 +18,9 @@ def create_project(folder: Path) -> None:
         raise FewmanyError("a project needs Git, which is not on the PATH")
     # A wheel carries the project's other files inside the library; a checkout has them around it.
     template = LIBRARY / "template" if (LIBRARY / "template").exists() else LIBRARY.parent.parent
-    build = tomllib.loads((template / "pyproject.toml").read_text("utf-8"))["tool"]["hatch"][
-        "build"
-    ]
-    copies = {name: template / name for name in build["targets"]["wheel"]["force-include"]}
+    tools = tomllib.loads((template / "pyproject.toml").read_text("utf-8"))["tool"]
+    wheel = tools["hatch"]["build"]["targets"]["wheel"]
+    copies = {name: template / name for name in wheel["force-include"]}
     for name, source in (copies | {"pipeline/fewmany": LIBRARY, "params.yaml": DEFAULTS}).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():

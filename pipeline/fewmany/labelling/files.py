@@ -91,9 +91,8 @@ def _decode(path: Path, size: int) -> np.ndarray | FewmanyError:
 @contextmanager
 def _cache(model: Model) -> Iterator[sqlite3.Connection]:
     folder = Path(os.environ.get("FEWMANY_CACHE") or platformdirs.user_cache_dir("fewmany"))
-    folder.mkdir(
-        mode=0o700, parents=True, exist_ok=True
-    )  # embeddings say much about private photos
+    # Embeddings say much about private photos.
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = folder / f"{model.identity}-v{CACHE_VERSION}.sqlite"
     try:
         with closing(sqlite3.connect(path, timeout=60)) as cache:

@@ -57,8 +57,10 @@ class Functional(nn.Module):
             "form": form,
             "blocks": blocks,
             "hidden": hidden,
+            "dropout": dropout,
+            "loss": loss,
+            "ways": ways,
         }
-        self.arguments |= {"dropout": dropout, "loss": loss, "ways": ways}
         f, p = (ways or 1) * (width + 1), (ways or 2) * width
         inputs = {"plain": [f], "prototypes": [f + p], "composite": [f, p]}[form]
         self.blocks = nn.ModuleList(

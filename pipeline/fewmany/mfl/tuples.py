@@ -32,12 +32,7 @@ class TupleStream:
     """
 
     def __init__(self, store: Store, base: np.ndarray, batch_size: int, prototypes: bool) -> None:
-        self.store, self.base, self.batch_size, self.prototypes = (
-            store,
-            base,
-            batch_size,
-            prototypes,
-        )
+        self.store, self.base, self.prototypes = store, base, prototypes
         self.targets = torch.from_numpy(store.read("many_shot"))
         episodes, blocks, self.cs, _ = store.array("duals").shape
         step = store.array("duals").chunks[1]
@@ -53,9 +48,8 @@ class TupleStream:
         for epoch in count(start):
             for column in np.random.default_rng([seed, epoch]).permutation(len(self.columns)):
                 if skip < self.cs * self.groups[column]:
-                    yield from self._column(
-                        column, np.random.default_rng([seed, epoch, column, 1]), skip
-                    )
+                    rng = np.random.default_rng([seed, epoch, column, 1])
+                    yield from self._column(column, rng, skip)
                 skip = max(0, skip - self.cs * self.groups[column])
 
     def _column(self, column: int, rng: np.random.Generator, skip: int) -> Iterator[Batch]:

@@ -1,0 +1,59 @@
+"""Edit params.yaml as it was read, so that its comments and layout survive."""
+
+import copy
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from fewmany.runtime.errors import FewmanyError
+
+
+def at(params: Any, key: str) -> Any:
+    for part in key.split("."):
+        if not isinstance(params, dict) or params.get(part) is None:
+            raise FewmanyError(f"{key} is missing from params.yaml: restore it, or add --reset")
+        params = params[part]
+    return params
+
+
+def put(mapping: Any, key: str, value: Any) -> None:
+    if key in mapping and mapping[key] == value:
+        return
+    if isinstance(value, dict | list):
+        value = (CommentedMap if isinstance(value, dict) else CommentedSeq)(copy.deepcopy(value))
+        value.fa.set_flow_style()
+    mapping[key] = value
+    if isinstance(value, dict):
+        mapping.fa.set_block_style()  # a row a line, also in a section that was empty
+
+
+def keep_only(mapping: Any, keys: list[str]) -> None:
+    for key in [key for key in mapping if key not in keys]:
+        del mapping[key]
+
+
+def dump(params: Any) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 1000
+    yaml.representer.add_representer(
+        type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    yaml.dump(params, text)
+    return text.getvalue()
+
+
+def changes(before: Any, after: Any, key: str = "") -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in after | before:
+            where = f"{key}.{name}" if key else name
+            if name not in after:
+                yield f"- {where}"
+            elif name not in before:
+                yield f"+ {where}: {after[name]}"
+            else:
+                yield from changes(before[name], after[name], where)
+    elif before != after:
+        yield f"  {key}: {before} -> {after}"
