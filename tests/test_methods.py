@@ -28,6 +28,7 @@ DETERMINISTIC = [
     "commfl-iu3",
     "commfl-iu3-ensemble",
     "mfl-q",
+    "mfl-q-even",
     "metamodelnet",
     "soft-kmeans",
     "soft-kmeans-priors",
@@ -162,6 +163,16 @@ def test_mfl_q_groups_many_queries_whatever_their_order(build, monkeypatch):
     scores = build("mfl-q")(support, labels, query)
     torch.testing.assert_close(build("mfl-q")(support, labels, query.flip(1)).flip(1), scores)
     assert right(scores, truth) > 0.9
+
+
+def test_only_the_even_reader_assumes_balance_and_it_evens_the_classes(build):
+    support, labels, query, truth = make_tasks(spread=2)
+    mostly_one = query[truth == 0].view(6, 8, -1).repeat(1, 3, 1) + 0.3 * query
+    even, careful = build("mfl-q-even"), build("mfl-q")
+    assert even.assumes_balance and not careful.assumes_balance
+    shares = even(support, labels, mostly_one).softmax(2).mean(1)
+    torch.testing.assert_close(shares, torch.full((6, 3), 1 / 3), atol=0.03, rtol=0)
+    assert careful(support, labels, mostly_one).softmax(2).mean(1)[:, 0].mean() > 0.5
 
 
 def test_no_updates_is_plain_logistic_regression(build):

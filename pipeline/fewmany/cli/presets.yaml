@@ -81,8 +81,17 @@ effort:
     pretrain.colour_jitter: 0.4
     embed.views: crops
     embed.turned_per_class: 100
-    methods: [prototype, logreg, commfl-iu3, mfl-q, bems, mfl-bems, baseline, soft-kmeans, soft-kmeans-priors, bd-cspn, laplacianshot, tim, alpha-tim, pt-map]
+    methods: [prototype, logreg, mfl-p-iu3, commfl-iu3, "mfl-q*", bems, mfl-bems, baseline, soft-kmeans, soft-kmeans-priors, bd-cspn, laplacianshot, tim, alpha-tim, pt-map]
     train.functionals.mfl-q.steps: 6000
+    train.functionals.mfl-q-bold.steps: 3000
+    train.functionals.mfl-q-even.steps: 3000
+    # The rivals' settings that did best on CIFAR-FS's validation classes with this backbone.
+    evaluate.methods.soft-kmeans.temperature: 5
+    evaluate.methods.soft-kmeans-priors.steps: 10
+    evaluate.methods.laplacianshot.weight: 0.3
+    evaluate.methods.tim.temperature: 5
+    evaluate.methods.alpha-tim.temperature: 7
+    evaluate.methods.pt-map.power: 1
   rivals:
     tasks.protocols: [balanced, dirichlet]
     more_methods: [baseline, metamodelnet, dc, soft-kmeans, soft-kmeans-priors, bd-cspn, laplacianshot, esfr, tim, alpha-tim, pt-map]

@@ -27,6 +27,7 @@ class ReaderLearner(Learner):
 
     rounds: PositiveInt = 8
     regret: NonNegativeFloat = 4.0
+    balanced: bool = False  # whether to count on every class having as many queries
     # The shares of tasks that are 5-way with 75 queries, that have even queries, and whose
     # embeddings are altered to resemble another backbone's.
     standard: float = Field(0.3, ge=0, le=1)
@@ -36,7 +37,7 @@ class ReaderLearner(Learner):
     def train(self, material: Material) -> Weights:
         base, validation = (Pool(material.embeddings, split) for split in ("base", "validation"))
         torch.manual_seed(self.seed)
-        reader = QueryReader(self.hidden, self.rounds)
+        reader = QueryReader(self.hidden, self.rounds, self.balanced)
 
         def loss(rng: np.random.Generator) -> Tensor:
             *task, truth = self._tasks(base, rng, material.device)
@@ -75,7 +76,7 @@ class ReaderLearner(Learner):
         counts = rng.multinomial(queries, shares / shares.sum(1, keepdims=True))
         kind = rng.random(tasks) / max(self.even, 1e-9)  # half of the even ones only on average
         counts[kind < 1] = rng.multinomial(queries, np.full(ways, 1 / ways), (kind < 1).sum())
-        counts[kind < 0.5] = np.bincount(np.arange(queries) % ways, minlength=ways)
+        counts[(kind < 0.5) | self.balanced] = np.bincount(np.arange(queries) % ways, None, ways)
         points, labels = pool.draw(shots, counts, self.altered, rng)
         (support, query), (known, unknown) = (
             t.to(device).tensor_split([shots.sum()], dim=1) for t in (points, labels)

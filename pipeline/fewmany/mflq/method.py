@@ -24,6 +24,10 @@ class MFLQ(Method):
         assert self.run.functional is not None
         return self.run.functional.restore(QueryReader)
 
+    @property
+    def assumes_balance(self) -> bool:  # type: ignore[override]
+        return self.reader.balanced
+
     def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         support, query = self.run.centred(support), self.run.centred(query)
         nearest = closeness(query, prototypes(support, labels)).argmax(2, keepdim=True)

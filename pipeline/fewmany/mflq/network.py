@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from fewmany.mflq.evidence import CHANGING, FIXED, Evidence
 
 MEMORY = 2  # values that a pair hands to the next round
+BALANCING_STEPS = 5  # of Sinkhorn's, after each round of a reader that expects even queries
 
 
 def group_size(ways: int) -> int:
@@ -21,9 +22,10 @@ def group_size(ways: int) -> int:
 
 
 class QueryReader(nn.Module):
-    def __init__(self, hidden: int, rounds: int) -> None:
+    def __init__(self, hidden: int, rounds: int, balanced: bool = False) -> None:
         super().__init__()
-        self.arguments = {"hidden": hidden, "rounds": rounds}
+        self.balanced = balanced
+        self.arguments = {"hidden": hidden, "rounds": rounds, "balanced": balanced}
         self.fixed = nn.Linear(FIXED, hidden)
         self.changing = nn.Linear(CHANGING + 2 * MEMORY, hidden, bias=False)
         self.round = nn.Parameter(torch.zeros(rounds, hidden))
@@ -48,6 +50,9 @@ class QueryReader(nn.Module):
             output = self.rest(context + self.changing(torch.stack(changing, dim=3)) + offset)
             a, b, c, d, delta = output[..., :5].unbind(3)
             scores = scores / 2 + (1 + a) * near + b * cosine + c * mean + d * centre + 3 * delta
+            for _ in range(BALANCING_STEPS * self.balanced):
+                counts = evidence.dense(scores.softmax(1)).sum(2, keepdim=True)
+                scores = scores - evidence.pairs((counts + 0.01).log())
             memory = output[..., 5:].tanh()
             rounds.append(scores)
         return [evidence.all_scores(found) for found in (rounds if self.training else rounds[-1:])]
