@@ -15,6 +15,7 @@ from PIL import Image
 
 from benchmarks.common import command, row, seconds
 from fewmany.backbones.networks import Backbone
+from fewmany.compute.device import fast_precision
 from fewmany.labelling.files import embed_files
 from fewmany.labelling.model import DEFAULT_MODEL, Model
 from fewmany.runtime.machine import keep_freed_memory
@@ -36,6 +37,13 @@ def write_photos(folder, count, size, classes=1):
     return sorted(folder.glob("*/*.jpg"))
 
 
+def bare_rate(network):
+    """Images a second from ready tensors, at the best of three batch sizes."""
+    images = torch.randn(32, 3, 224, 224)
+    times = (seconds(lambda n=n: [network(x) for x in images.split(n)], 2)[0] for n in (4, 8, 32))
+    return len(images) / min(times)
+
+
 @torch.no_grad()
 def main(scratch):
     keep_freed_memory()
@@ -47,10 +55,9 @@ def main(scratch):
         DEFAULT_MODEL.removeprefix("timm/"), img_size=224, num_classes=0
     ).eval()
     bare.load_state_dict(model.backbone.body.state_dict())
-    rate = max(
-        32 / seconds(lambda n=n: [bare(x) for x in torch.randn(32, 3, 224, 224).split(n)], 2)[0]
-        for n in (4, 8, 32)
-    )
+    rates = {"in float32": bare_rate(bare)}
+    with fast_precision(torch.device("cpu")):
+        rates["at our precision"] = bare_rate(bare)
     write_photos(scratch / "support", 10, (500, 375), classes=5)
     write_photos(scratch / "small", 990, (500, 375))
     whole, _ = command(
@@ -59,10 +66,9 @@ def main(scratch):
     again, _ = command(
         "fewmany", "predict", scratch / "support", scratch / "small", FEWMANY_CACHE=cache
     )
-    row(
-        "The command on 1,000 photos",
-        f"{1000 / whole:.1f} a second: {1000 / whole / rate:.0%} of the bare backbone's {rate:.1f}",
-    )
+    row("The command on 1,000 photos", f"{1000 / whole:.1f} a second")
+    for name, rate in rates.items():
+        row(f"The bare backbone {name}", f"{rate:.1f} a second: ours is {1000 / whole / rate:.0%}")
     row("The same command again", f"{again:.1f} s")
 
     large = write_photos(scratch / "large", 64, (4000, 3000))

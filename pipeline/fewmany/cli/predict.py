@@ -50,37 +50,29 @@ def run(
     labels = np.array([position[label] for _, label in examples])
     if reject:  # if the examples are too few, say so before the long part
         outliers(model, known, labels, known[:1], reject)
-    embedded = dict(zip(files, embed_files(model, files), strict=True))
-    answers = {
-        path: Answer(path, "", None, str(e))
-        for path, e in embedded.items()
-        if isinstance(e, FewmanyError)
-    }
-    unreadable = list(answers.values())
-    if readable := [path for path in files if path not in answers]:
-        unknown = np.array([embedded[path] for path in readable])
-        rejected = (
-            outliers(model, known, labels, unknown, reject)
-            if reject
-            else np.zeros(len(unknown), bool)
-        )
+    embedded = embed_files(model, files)
+    answers = [Answer(path, "", 0.0, REJECTED) for path in files]
+    for row, result in enumerate(embedded):
+        if isinstance(result, FewmanyError):
+            answers[row] = Answer(files[row], "", None, str(result))
+    rows = np.flatnonzero([answer.probability is not None for answer in answers])
+    unknown = np.array([embedded[row] for row in rows])
+    del embedded
+    if reject and len(rows):
         # Strangers are set aside first, so they cannot pull at a transductive method's classes.
-        answers |= {
-            path: Answer(path, "", 0.0, REJECTED)
-            for path, out in zip(readable, rejected, strict=True)
-            if out
-        }
-        if kept := [path for path in readable if path not in answers]:
-            found = probabilities(method, method_name, known, labels, unknown[~rejected])
-            for path, row in zip(kept, found, strict=True):
-                answers[path] = Answer(path, classes[row.argmax()], float(row.max()))
+        members = ~outliers(model, known, labels, unknown, reject)
+        rows, unknown = rows[members], unknown[members]
+    if len(rows):
+        found = probabilities(method, method_name, known, labels, unknown)
+        for row, p in zip(rows, found, strict=True):
+            answers[row] = Answer(files[row], classes[p.argmax()], float(p.max()))
 
-    ordered = [answers[path] for path in files]
-    _print(ordered)
+    _print(answers)
+    unreadable = [answer for answer in answers if answer.probability is None]
     for answer in unreadable:
         note(f"error: {answer.note}")
     if gallery:
-        write_whole(gallery, render_gallery(ordered, examples, summary).encode(errors="replace"))
+        write_whole(gallery, render_gallery(answers, examples, summary).encode(errors="replace"))
     return SOME_UNREADABLE if unreadable else 0
 
 

@@ -25,8 +25,8 @@ def probabilities(
         )
     if ways == 1:
         return np.ones((len(query), 1))
-    task = (support.astype(np.float32), labels.astype(np.int64), query.astype(np.float32))
-    scores = method(*(torch.from_numpy(np.ascontiguousarray(part))[None] for part in task))
+    task = map(np.require, (support, labels, query), (np.float32, np.int64, np.float32), ["CW"] * 3)
+    scores = method(*(torch.from_numpy(part)[None] for part in task))
     answers(scores)  # refuses NaN
     return scores[0].double().softmax(1).numpy()
 

@@ -59,10 +59,8 @@ class QueryReader(nn.Module):
 
     def classify(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         """Scores for normalised embeddings, at a cost that is linear in the queries."""
-        odd = torch.arange(1, 2 * query.shape[2], 2, dtype=torch.int32)
-        hashes = (query.view(torch.int32) * odd).sum(2)
         size = group_size(int(labels.max()) + 1)
-        if query.shape[1] <= size and hashes.sort().values.diff().all():
+        if query.shape[1] <= size and _surely_distinct(query):
             return self(support, labels, query)[-1]
         tasks = zip(support.split(1), labels.split(1), query, strict=True)
         return torch.stack([self._in_groups(*task, size) for task in tasks])
@@ -79,3 +77,9 @@ class QueryReader(nn.Module):
         for group in range(groups):
             scores[group::groups] = self(support, labels, query[first[group::groups]][None])[-1][0]
         return scores[inverse]
+
+
+def _surely_distinct(query: Tensor) -> bool:
+    """Whether no task has two queries with the same hash."""
+    odd = torch.arange(1, 2 * query.shape[2], 2, dtype=torch.int32)
+    return bool((query.view(torch.int32) * odd).sum(2).sort().values.diff().all())
