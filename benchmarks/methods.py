@@ -3,8 +3,9 @@
     pip install easyfsl==1.5.0
     python -m benchmarks.methods data/embeddings/cifar-fs.zarr
 
-Both sides get the same centred, normalised validation embeddings, or raw ones for PT-MAP, and run
-with their own defaults.
+Both sides get the same raw validation embeddings, centre and normalise them as the method asks, and
+otherwise run with their own defaults. Each embedding is scaled to sum to 1, for PT-MAP alone: on
+longer ones, EasyFSL's exponentials underflow.
 """
 
 import sys
@@ -35,8 +36,8 @@ PAPER = BEMS.model_copy(
 )
 
 
-def from_easyfsl(kind):
-    model = kind(backbone=torch.nn.Identity())
+def from_easyfsl(kind, mean=None, norm=2):
+    model = kind(backbone=torch.nn.Identity(), feature_centering=mean, feature_normalization=norm)
 
     def scores(support, labels, query):
         model.process_support_set(support, labels)
@@ -47,8 +48,9 @@ def from_easyfsl(kind):
 
 
 def scikit_learn(support, labels, query):
-    model = OneVsRestClassifier(LogisticRegression(C=10)).fit(support.numpy(), labels.numpy())
-    return torch.from_numpy(model.decision_function(query.numpy()))
+    model = OneVsRestClassifier(LogisticRegression(C=10))
+    model.fit(unit(support).numpy(), labels.numpy())
+    return torch.from_numpy(model.decision_function(unit(query).numpy()))
 
 
 def plain_bems(support, labels, query):
@@ -71,23 +73,25 @@ def our_bems(x, tasks):
     return found
 
 
-PEERS = {  # and how many tasks each is timed on
-    "prototype": (from_easyfsl(easyfsl.PrototypicalNetworks), 600),
-    "logreg": (scikit_learn, 300),
-    "bd-cspn": (from_easyfsl(easyfsl.BDCSPN), 600),
-    "laplacianshot": (from_easyfsl(easyfsl.LaplacianShot), 600),
-    "tim": (from_easyfsl(easyfsl.TIM), 200),
-    "pt-map": (from_easyfsl(easyfsl.PTMAP), 100),
-    "bems": (plain_bems, 8),
-}
+def peers(raw, mean):
+    """Each method's peer, the number of tasks that it is timed on, and both sides' input."""
+    summing_to_one = raw / raw.sum(1, keepdim=True)
+    return {
+        "prototype": (from_easyfsl(easyfsl.PrototypicalNetworks, mean), 600, raw),
+        "logreg": (scikit_learn, 300, raw),
+        "bd-cspn": (from_easyfsl(easyfsl.BDCSPN, mean), 600, raw),
+        "laplacianshot": (from_easyfsl(easyfsl.LaplacianShot, mean), 600, raw),
+        "tim": (from_easyfsl(easyfsl.TIM), 200, raw),
+        "pt-map": (from_easyfsl(easyfsl.PTMAP, norm=None), 50, summing_to_one),
+        "bems": (plain_bems, 4, unit(raw - mean)),
+    }
 
 
-def compare(name, x, tasks):
-    peer, count = PEERS[name]
+def compare(name, peer, count, x, tasks, mean):
     if name == "bems":
         ours, given = seconds(lambda: our_bems(x, tasks))
     else:
-        method = Row(**method_row(name)).build(Run(), name)
+        method = Row(**method_row(name)).build(Run(mean), name)
         batches = list(task_batches(tasks, x.shape[1]))
         ours, given = seconds(
             lambda: np.concatenate([answers(method(*gather(x, tasks, b))) for b in batches]), 3
@@ -113,7 +117,7 @@ def main(path):
         torch.from_numpy(store.read("validation/embeddings")),
         store.read("validation/labels"),
     )
-    centred = unit(raw - torch.from_numpy(store.read("base/mean")))
+    mean = torch.from_numpy(store.read("base/mean"))
     tasks = draw_tasks(
         Scenario("", "validation", "balanced", 5, 1),
         group_rows(labels, labels.max() + 1),
@@ -130,8 +134,8 @@ def main(path):
         "our accuracy",
         "peer's",
     )
-    for name in PEERS:
-        compare(name, unit(raw) if name == "pt-map" else centred, tasks)
+    for name, peer in peers(raw, mean).items():
+        compare(name, *peer, tasks, mean)
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-def unit(points: Tensor) -> Tensor:
+def unit(points: Tensor, out: Tensor | None = None) -> Tensor:
     """L2-normalise the last axis. A zero vector stays zero."""
-    return F.normalize(points, dim=-1)
+    return F.normalize(points, dim=-1, out=out)
 
 
 def one_hot(labels: Tensor) -> Tensor:

@@ -30,7 +30,8 @@ class Run:
 
     def centred(self, points: Tensor) -> Tensor:
         """Subtract the base classes' mean, then normalise (CL2N)."""
-        return unit(points - self.base_mean)
+        moved = points - self.base_mean
+        return unit(moved, out=moved)
 
 
 class Method(Settings):
