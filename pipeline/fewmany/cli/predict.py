@@ -64,7 +64,7 @@ def run(
         rows, unknown = rows[members], unknown[members]
     if len(rows):
         found = probabilities(method, method_name, known, labels, unknown)
-        for row, p in zip(rows, found, strict=True):
+        for row, p in zip(rows.tolist(), found, strict=True):
             answers[row] = Answer(files[row], classes[p.argmax()], float(p.max()))
 
     _print(answers)

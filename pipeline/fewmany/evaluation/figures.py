@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -87,7 +88,7 @@ def class_gains(names: list[str], gain: np.ndarray, method: str) -> bytes:
     order = order[np.linspace(0, len(order) - 1, min(len(order), MOST_CLASSES), dtype=int)]
     figure, (ax,) = _panels(1, 3.2)
     ax.bar(range(len(order)), gain[order], color=np.where(gain[order] < 0, GREY, INDUCTIVE))
-    slant = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 2 else {}
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 2 else {}
     ax.set_xticks(range(len(order)), [names[i][-24:] for i in order], **slant)
     ax.set(ylabel=f"{method}: points over {REFERENCE}")
     ax.grid(axis="y")

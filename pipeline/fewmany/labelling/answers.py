@@ -25,8 +25,8 @@ def probabilities(
         )
     if ways == 1:
         return np.ones((len(query), 1))
-    task = map(np.require, (support, labels, query), (np.float32, np.int64, np.float32), ["CW"] * 3)
-    scores = method(*(torch.from_numpy(part)[None] for part in task))
+    typed = ((support, "float32"), (labels, "int64"), (query, "float32"))
+    scores = method(*(torch.from_numpy(np.require(x, kind, ["C", "W"]))[None] for x, kind in typed))
     answers(scores)  # refuses NaN
     return scores[0].double().softmax(1).numpy()
 
