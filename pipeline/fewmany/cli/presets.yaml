@@ -13,6 +13,7 @@ data_defaults:
   pretrain.learning_rate: 0.05
   pretrain.mirror: true
   pretrain.colour_jitter: 0.4
+  episodes.many_shot_c: 10
   train.shared.steps: 1000
   train.shared.validations: 10
   adapt.shared.steps: 100
@@ -26,6 +27,7 @@ data:
     pretrain.learning_rate: 0.1
     pretrain.mirror: false
     pretrain.colour_jitter: 0.0
+    episodes.many_shot_c: 1
   cifar-fs:
     data.sets: {cifar-fs: {}}
     data.image_size: 32
@@ -34,6 +36,7 @@ data:
     pretrain.batch_size: 128
     pretrain.learning_rate: 0.1
     pretrain.colour_jitter: 0.0
+    episodes.many_shot_c: 1
   mini-imagenet:
     data.sets: {mini-imagenet: {}}
   tiered-imagenet:
@@ -54,6 +57,7 @@ data:
     pretrain.learning_rate: 0.1
     pretrain.mirror: false
     pretrain.colour_jitter: 0.0
+    episodes.many_shot_c: 1
   folder:
     data.sets: {folder: {min_per_class: 10}}
     tasks.queries: 5

@@ -30,7 +30,7 @@ class MulticlassLearner(FunctionalLearner):
     episodes: PositiveInt = 500
     sets: PositiveInt = 200
     cs: list[PositiveFloat] = Field([0.01, 0.1, 1, 10, 100], min_length=1)
-    many_shot_c: PositiveFloat = 1.0
+    many_shot_c: PositiveFloat = 10.0
 
     def train(self, material: Material) -> Weights:
         base = torch.from_numpy(unit_base(material.embeddings))
