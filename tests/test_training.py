@@ -94,3 +94,10 @@ def test_multiclass_tuples_are_scikit_learns_and_fresh_in_each_round(embeddings)
         few_shot[0].view(3, -1), np.c_[model.coef_, model.intercept_], atol=1e-3
     )
     assert torch.equal(same[2], target) and not torch.equal(fresh[2], target)
+
+
+@pytest.mark.parametrize("name", ["commfl-iu3", "metamodelnet", "mfl-3way"])
+def test_the_papers_optimiser_trains_every_block(name, embeddings, tuples, tmp_path):
+    weights = train(name, embeddings, tuples, tmp_path, optimiser="sgd", validations=1)
+    matrices = [value for value in weights.tensors.values() if value.ndim == 2]
+    assert all(matrix.any() for matrix in matrices)  # each block's last one starts at zero

@@ -67,8 +67,8 @@ class Learner(Recipe):
         optimiser: torch.optim.Optimizer
         if self.optimiser == "adam":
             optimiser = torch.optim.Adam(parameters, fused=True)
-        else:
-            optimiser = torch.optim.SGD(parameters, momentum=0.9, fused=True)
+        else:  # the fused kind fails on a parameter that gets its first gradient late
+            optimiser = torch.optim.SGD(parameters, momentum=0.9)
         if limit := self.max_gradient:
             optimiser.register_step_pre_hook(lambda *_: _clip(network, limit))
         rate = cosine_decay(self.learning_rate)
