@@ -37,11 +37,14 @@ def write_photos(folder, count, size, classes=1):
     return sorted(folder.glob("*/*.jpg"))
 
 
-def bare_rate(network):
-    """Images a second from ready tensors, at the best of three batch sizes."""
+def bare_rate(network, count):
+    """Images a second over `count` ready tensors, at the best of three batch sizes."""
     images = torch.randn(32, 3, 224, 224)
-    times = (seconds(lambda n=n: [network(x) for x in images.split(n)], 2)[0] for n in (4, 8, 32))
-    return len(images) / min(times)
+
+    def timed(batch, passes=1):
+        return seconds(lambda: [network(x) for x in images.split(batch) * passes])[0]
+
+    return count / timed(min((32, 8, 4), key=timed), count // len(images))
 
 
 @torch.no_grad()
@@ -55,9 +58,9 @@ def main(scratch):
         DEFAULT_MODEL.removeprefix("timm/"), img_size=224, num_classes=0
     ).eval()
     bare.load_state_dict(model.backbone.body.state_dict())
-    rates = {"in float32": bare_rate(bare)}
+    rates = {"in float32": bare_rate(bare, 96)}
     with fast_precision(torch.device("cpu")):
-        rates["at our precision"] = bare_rate(bare)
+        rates["at our precision"] = bare_rate(bare, 992)
     write_photos(scratch / "support", 10, (500, 375), classes=5)
     write_photos(scratch / "small", 990, (500, 375))
     whole, _ = command(
