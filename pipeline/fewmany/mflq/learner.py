@@ -76,7 +76,8 @@ class ReaderLearner(Learner):
         counts = rng.multinomial(queries, shares / shares.sum(1, keepdims=True))
         kind = rng.random(tasks) / max(self.even, 1e-9)  # half of the even ones only on average
         counts[kind < 1] = rng.multinomial(queries, np.full(ways, 1 / ways), (kind < 1).sum())
-        counts[(kind < 0.5) | self.balanced] = np.bincount(np.arange(queries) % ways, None, ways)
+        exactly_even = (kind < 0.5) | self.balanced
+        counts[exactly_even] = np.bincount(np.arange(queries) % ways, minlength=ways)
         points, labels = pool.draw(shots, counts, self.altered, rng)
         (support, query), (known, unknown) = (
             t.to(device).tensor_split([shots.sum()], dim=1) for t in (points, labels)

@@ -50,9 +50,8 @@ class QueryReader(nn.Module):
             output = self.rest(context + self.changing(torch.stack(changing, dim=3)) + offset)
             a, b, c, d, delta = output[..., :5].unbind(3)
             scores = scores / 2 + (1 + a) * near + b * cosine + c * mean + d * centre + 3 * delta
-            for _ in range(BALANCING_STEPS * self.balanced):
-                counts = evidence.dense(scores.softmax(1)).sum(2, keepdim=True)
-                scores = scores - evidence.pairs((counts + 0.01).log())
+            if self.balanced:
+                scores = _evened(scores, evidence)
             memory = output[..., 5:].tanh()
             rounds.append(scores)
         return [evidence.all_scores(found) for found in (rounds if self.training else rounds[-1:])]
@@ -77,6 +76,14 @@ class QueryReader(nn.Module):
         for group in range(groups):
             scores[group::groups] = self(support, labels, query[first[group::groups]][None])[-1][0]
         return scores[inverse]
+
+
+def _evened(scores: Tensor, evidence: Evidence) -> Tensor:
+    """Shift each class's scores toward equal soft counts."""
+    for _ in range(BALANCING_STEPS):
+        counts = evidence.dense(scores.softmax(1)).sum(2, keepdim=True)
+        scores = scores - evidence.pairs((counts + 0.01).log())
+    return scores
 
 
 def _surely_distinct(query: Tensor) -> bool:
