@@ -1,15 +1,29 @@
 # A stage's deps are the data that it reads and then the code that it imports; a test holds them to
 # the real imports. A stage learns its name from DVC_STAGE, so no name passes through a shell.
+vars:
+  - data/watched/sets.yaml
+
 stages:
+  # Only for a set with images behind linked folders or outside its source, which DVC does not hash.
+  watch:
+    foreach: ${watched}
+    do:
+      cmd: python -m stages.watch
+      always_changed: true
+      outs:
+        - data/watched/${item}.json: {cache: false, persist: true}
+
   prepare:
     foreach: ${data.sets}
     do:
       cmd: python -m stages.prepare
       deps:
         - ${item.source}
+        - data/watched
         - stages/__init__.py
         - stages/stage.py
         - stages/prepare.py
+        - stages/watch.py
         - pipeline/fewmany/__init__.py
         - pipeline/fewmany/runtime
         - pipeline/fewmany/datasets
@@ -37,6 +51,7 @@ stages:
       - pipeline/fewmany/evaluation
       - pipeline/fewmany/mfl
       - pipeline/fewmany/mflq
+      - pipeline/fewmany/near
       - pipeline/fewmany/solvers
       - pipeline/fewmany/geometry.py
       - pipeline/fewmany/learner.py
@@ -81,6 +96,7 @@ stages:
       - pipeline/fewmany/compute/__init__.py
       - pipeline/fewmany/compute/device.py
       - pipeline/fewmany/compute/fitting.py
+      - pipeline/fewmany/compute/optimisers.py
       - pipeline/fewmany/compute/weights.py
       - pipeline/fewmany/evaluation/__init__.py
       - pipeline/fewmany/evaluation/tasks.py
@@ -156,6 +172,7 @@ stages:
         - pipeline/fewmany/compute/__init__.py
         - pipeline/fewmany/compute/device.py
         - pipeline/fewmany/compute/fitting.py
+        - pipeline/fewmany/compute/optimisers.py
         - pipeline/fewmany/compute/weights.py
         - pipeline/fewmany/evaluation/__init__.py
         - pipeline/fewmany/evaluation/tasks.py

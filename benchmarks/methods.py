@@ -21,11 +21,12 @@ from sklearn.multiclass import OneVsRestClassifier
 from benchmarks.common import row, seconds
 from fewmany.bems.adaptation import Adapt, adapt
 from fewmany.evaluation.scoring import answers, gather, task_batches
-from fewmany.evaluation.tasks import Scenario, draw_tasks, group_rows
+from fewmany.evaluation.tasks import Scenario, draw_tasks
 from fewmany.geometry import closeness, prototypes, unit
 from fewmany.method import Row, Run
 from fewmany.registry import DEFAULTS, method_row
 from fewmany.runtime.machine import keep_freed_memory, worker_count
+from fewmany.runtime.rows import group_rows
 from fewmany.runtime.settings import read_yaml
 from fewmany.runtime.store import Store
 from tests import oracles
@@ -120,7 +121,7 @@ def main(path):
     mean = torch.from_numpy(store.read("base/mean"))
     tasks = draw_tasks(
         Scenario("", "validation", "balanced", 5, 1),
-        group_rows(labels, labels.max() + 1),
+        group_rows(labels),
         15,
         600,
         0,

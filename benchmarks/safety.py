@@ -16,12 +16,12 @@ import torch
 from benchmarks.common import row
 from fewmany.baselines.prototype import Prototype
 from fewmany.compute.weights import Weights
-from fewmany.evaluation.tasks import group_rows
 from fewmany.labelling.answers import outliers
 from fewmany.labelling.model import SHIPPED, Model
 from fewmany.method import Run
 from fewmany.mflq.method import MFLQ
 from fewmany.runtime.machine import keep_freed_memory
+from fewmany.runtime.rows import group_rows
 from fewmany.runtime.store import Store
 
 LIMIT = -0.5  # the most that `mfl-q` may lose to `prototype` in any cell
@@ -118,9 +118,7 @@ def main(arguments):
     store, points, members = Store(arguments.embeddings, "embeddings"), [], []
     for split in arguments.splits or store.attributes["classes"]:
         labels, offset = store.read(f"{split}/labels"), sum(map(len, points))
-        members += [
-            rows + offset for rows in group_rows(labels, labels.max() + 1) if len(rows) > 20
-        ]
+        members += [rows + offset for rows in group_rows(labels) if len(rows) > 20]
         points.append(store.read(f"{split}/embeddings"))
     x = torch.from_numpy(np.concatenate(points))
     if arguments.centre:

@@ -74,7 +74,9 @@ def worst_error(problems):
 
 
 def training_rates(store, base, form, blocks, steps):
-    """Tuples a second from the store, from ready-made batches, and from a DataLoader."""
+    """Tuples a second from the store, from ready-made batches and from a DataLoader, all in our
+    loop; and from a DataLoader in the usual loop, with float32 and torch's default Adam.
+    """
     stream = TupleStream(store, base, 256, prototypes=form != "plain")
     network = Functional(base.shape[1], form, blocks, 600, 0.9, "logistic")
     learner = TupleLearner(**read_yaml(DEFAULTS)["train"]["shared"], form=form, blocks=blocks)
@@ -94,9 +96,19 @@ def training_rates(store, base, form, blocks, steps):
     streamed, made = stream.batches(0), cycle(ready)
     turns = np.array([(rate(streamed, steps // 10), rate(made, steps // 10)) for _ in range(10)])
     dense = torch.utils.data.TensorDataset(*(torch.cat(part) for part in zip(*ready, strict=True)))
-    return *(1 / (1 / turns).mean(0)), rate(
-        torch.utils.data.DataLoader(dense, 256, shuffle=True), 350
+    loader, plain = (
+        torch.utils.data.DataLoader(dense, 256, shuffle=True),
+        torch.optim.Adam(network.parameters()),
     )
+
+    def usual():
+        for few_shot, prototypes, many_shot, *_ in loader:
+            plain.zero_grad()
+            updates = network(few_shot, prototypes)[1:]
+            sum(torch.nn.functional.mse_loss(f, many_shot) for f in updates).backward()
+            plain.step()
+
+    return *(1 / (1 / turns).mean(0)), rate(loader, 350), len(dense) / seconds(usual)[0]
 
 
 def through_dask(project, workers):
@@ -144,11 +156,12 @@ def main(embeddings, project):
         ("mfl", "plain", 1, 14_000),
         ("commfl-iu3", "composite", 3, 1000),
     ):
-        streamed, ready, loader = training_rates(store, base, form, blocks, steps)
+        streamed, ready, loader, usual = training_rates(store, base, form, blocks, steps)
         row(
             f"Training `{name}`, tuples a second",
             f"{streamed:,.0f} from the store: {streamed / ready:.0%} of ready-made batches, "
-            f"{streamed / loader:.1f} times a DataLoader",
+            f"{streamed / loader:.1f} times our loop on a DataLoader, "
+            f"{streamed / usual:.1f} times the usual loop on one",
         )
     one, two = (stage(project, "real", FEWMANY_WORKERS=n)[0] for n in "12")
     row("Two workers against one", f"{two:.1f} s against {one:.1f} s: {one / two:.2f} times")

@@ -1,6 +1,6 @@
 """Stop a run with a bad parameter before it trains. The stamp never changes, so nothing reruns."""
 
-from fewmany.compute.device import choose_device
+from fewmany.compute.device import take_machine
 from fewmany.runtime.settings import parse
 from fewmany.validation import Params
 from stages.stage import DATA, Stage, run
@@ -9,7 +9,7 @@ from stages.stage import DATA, Stage, run
 def main(stage: Stage) -> None:
     params = parse(Params, stage.value(""), "")
     params.check({name: stage.store("datasets", name) for name in params.data.sets})
-    choose_device()
+    take_machine()
     stage.output(DATA / "checked").write_text("The parameters are valid and fit the data.\n")
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from fewmany.backbones.embedding import Embed, embed, turn
 from fewmany.backbones.networks import Backbone
-from fewmany.compute.device import choose_device
+from fewmany.compute.device import take_machine
 from fewmany.compute.weights import Weights
 from fewmany.runtime.progress import track
 from stages.stage import DATA, Stage, run
@@ -14,7 +14,7 @@ def main(stage: Stage) -> None:
     settings = stage.settings(Embed, "embed")
     data = stage.store("datasets", stage.item)
     weights = Weights.load(stage.file(DATA / "backbone.safetensors"), "backbone")
-    backbone = weights.restore(Backbone).to(choose_device())
+    backbone = weights.restore(Backbone).to(take_machine())
     draft = stage.draft("embeddings", stage.item)
 
     for split, classes in data.attributes["classes"].items():

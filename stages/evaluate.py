@@ -8,10 +8,11 @@ from torch import Tensor
 
 from fewmany.compute.weights import Weights
 from fewmany.evaluation.scoring import answers, gather, task_batches
-from fewmany.evaluation.tasks import group_rows, scenarios_in
+from fewmany.evaluation.tasks import scenarios_in
 from fewmany.method import NONE, Row, Run
 from fewmany.runtime.machine import worker_count
 from fewmany.runtime.progress import bar
+from fewmany.runtime.rows import group_rows
 from stages.stage import DATA, Stage, run
 
 
@@ -26,7 +27,7 @@ def main(stage: Stage) -> None:
 
     def base_classes() -> list[Tensor]:
         points, labels = torch.from_numpy(home.read("base/embeddings")), home.read("base/labels")
-        return [points[rows] for rows in group_rows(labels, labels.max() + 1)]
+        return [points[rows] for rows in group_rows(labels)]
 
     def stored_adaptation(support: Tensor, labels: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
         """What the `adapt` stage found for the batch that the loop below is scoring."""

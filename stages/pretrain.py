@@ -10,10 +10,11 @@ from fewmany.backbones import networks
 from fewmany.backbones.embedding import embed
 from fewmany.backbones.networks import Backbone
 from fewmany.backbones.pretraining import Pretrain, pretrain
-from fewmany.compute.device import choose_device
+from fewmany.compute.device import take_machine
 from fewmany.evaluation.scoring import accuracy
-from fewmany.evaluation.tasks import Scenario, draw_tasks, group_rows
+from fewmany.evaluation.tasks import Scenario, draw_tasks
 from fewmany.geometry import closeness, prototypes, unit
+from fewmany.runtime.rows import group_rows
 from fewmany.runtime.store import Store
 from stages import ROOT
 from stages.stage import DATA, Stage, run
@@ -27,7 +28,7 @@ def validator(data: Store) -> Callable[[Backbone], float]:
     The tasks are its own, so that no change to the scored tasks repeats the pretraining.
     """
     labels = data.read("validation/labels")
-    groups = [rows for rows in group_rows(labels, labels.max() + 1) if len(rows) > 1]
+    groups = [rows for rows in group_rows(labels) if len(rows) > 1]
     groups = [rows[: max(6, VALIDATION_IMAGES // len(groups))] for rows in groups]
     chosen = np.sort(np.concatenate(groups))
     images = data.read("validation/images", chosen)
@@ -48,7 +49,7 @@ def main(stage: Stage) -> None:
     data = stage.store("datasets", stage.value("data.train_on"))
     for path in Path(networks.__file__).parent.glob("*.py"):
         stage.file(path.relative_to(ROOT))  # imported only later, yet part of the fingerprint
-    backbone, curve = pretrain(settings, data, validator(data), choose_device(), stage.work)
+    backbone, curve = pretrain(settings, data, validator(data), take_machine(), stage.work)
     path = stage.output(DATA / "backbone.safetensors")
     backbone.weights(curve=curve).save(path, "backbone", stage.made_by)
 

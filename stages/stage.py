@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from fewmany.runtime.errors import FewmanyError, plain_errors, some
 from fewmany.runtime.machine import keep_freed_memory
-from fewmany.runtime.settings import S, parse, read_yaml
+from fewmany.runtime.settings import S, look_up, parse, read_yaml
 from fewmany.runtime.store import Draft, Store
 from fewmany.runtime.work import claim, digest, file_digest
 from stages import ROOT, STARTED
@@ -40,7 +40,7 @@ class Stage:
 
     def value(self, key: str) -> Any:
         """The value at a dotted key of params.yaml."""
-        self._used[key] = _look_up(self.params, key)
+        self._used[key] = look_up(self.params, key)
         return self._used[key]
 
     def settings(self, model: type[S], key: str) -> S:
@@ -90,7 +90,7 @@ class Stage:
     def publish(self) -> None:
         # DVC hashes dependencies after the run, and would record a stale output as current.
         now = read_yaml(PARAMS)
-        changed: list[object] = [k for k, v in self._used.items() if _look_up(now, k) != v]
+        changed: list[object] = [k for k, v in self._used.items() if look_up(now, k) != v]
         changed += [path for path, was in self._watched.items() if _snapshot(path) != was]
         changed += [p for p in _imported_files() if STARTED < p.stat().st_mtime <= time.time()]
         if changed:
@@ -105,6 +105,8 @@ class Stage:
 
 def run(main: Callable[[Stage], None]) -> None:
     """Run a stage. DVC gives its name in the environment, so no name passes through a shell."""
+    gc.freeze()  # no later collection, nor the one at exit, walks torch's million objects
+    gc.enable()
     with plain_errors():
         if "DVC_STAGE" not in os.environ:
             raise FewmanyError("run this with `dvc repro`, or set DVC_STAGE to the stage's name")
@@ -118,19 +120,10 @@ def run(main: Callable[[Stage], None]) -> None:
             stage = Stage(name)
             main(stage)
             stage.publish()
-    gc.freeze()  # spares the exit a collection of torch's million objects
 
 
 def _place(kind: str, name: str | None) -> Path:
     return DATA / kind / f"{name}.zarr" if name else DATA / f"{kind}.zarr"
-
-
-def _look_up(params: Any, key: str) -> Any:
-    for part in key.split(".") if key else ():
-        if not isinstance(params, dict) or part not in params:
-            raise FewmanyError(f"{key} is missing from {PARAMS}")
-        params = params[part]
-    return params
 
 
 def _imported_files() -> list[Path]:

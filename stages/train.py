@@ -2,7 +2,7 @@
 
 import torch
 
-from fewmany.compute.device import choose_device
+from fewmany.compute.device import take_machine
 from fewmany.evaluation.scoring import Classifier, accuracy
 from fewmany.evaluation.tasks import scenarios_in
 from fewmany.learner import Material, Recipe, Row
@@ -22,7 +22,7 @@ def main(stage: Stage) -> None:
     def validate(classifier: Classifier, ways: int | None = None) -> float:
         return accuracy(classifier, validation, tasks[ways or max(tasks)])
 
-    weights = learner.train(Material(embeddings, tuples, validate, choose_device(), stage.work))
+    weights = learner.train(Material(embeddings, tuples, validate, take_machine(), stage.work))
     weights.save(
         stage.output(DATA / "functionals" / f"{stage.item}.safetensors"),
         "functional",

@@ -13,9 +13,10 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from fewmany.evaluation.scoring import accuracy
-from fewmany.evaluation.tasks import Scenario, draw_tasks, group_rows
+from fewmany.evaluation.tasks import Scenario, draw_tasks
 from fewmany.learner import Material, Recipe, Row
 from fewmany.registry import DEFAULTS, registry
+from fewmany.runtime.rows import group_rows
 from fewmany.runtime.settings import read_yaml
 from fewmany.runtime.store import Draft, Store
 

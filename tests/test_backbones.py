@@ -16,11 +16,13 @@ from fewmany.backbones.objectives import TPN, Classification, ProtoNet
 from fewmany.backbones.pretraining import Pretrain, pretrain
 from fewmany.baselines.prototype import Prototype
 from fewmany.compute.device import choose_device
+from fewmany.compute.optimisers import make_optimiser
 from fewmany.compute.weights import Weights
 from fewmany.evaluation.scoring import accuracy
-from fewmany.evaluation.tasks import Scenario, draw_tasks, group_rows
+from fewmany.evaluation.tasks import Scenario, draw_tasks
 from fewmany.method import Run
 from fewmany.runtime.errors import FewmanyError
+from fewmany.runtime.rows import group_rows
 from fewmany.runtime.store import Draft, Store
 from helpers import PARAMS, picture
 
@@ -40,9 +42,7 @@ def image_store(path, size=32, classes=5, each=20, shard=16):
 
 def run(data, work, device="cpu", **changes):
     images, labels = data.read("base/images"), data.read("base/labels")
-    tasks = draw_tasks(
-        Scenario("", "", "balanced", 2, 1), group_rows(labels, labels.max() + 1), 1, 20, 0
-    )
+    tasks = draw_tasks(Scenario("", "", "balanced", 2, 1), group_rows(labels), 1, 20, 0)
 
     def validate(backbone):
         return accuracy(Prototype(run=Run()), torch.from_numpy(embed(backbone, images)), tasks)
@@ -58,6 +58,7 @@ def run(data, work, device="cpu", **changes):
     [
         ("conv4", 84, 1600),
         ("conv4-linear", 32, 256),
+        ("conv4-smooth", 32, 256),
         ("resnet12", 32, 512),
         ("resnet18", 32, 512),
         ("wrn28-10", 16, 640),
@@ -100,6 +101,7 @@ def test_a_device_that_is_not_there_is_refused(monkeypatch):
     [
         {"objective": "cosine", "colour_jitter": 0.2, "batch_size": 20},
         {"holdout": 0.2, "batch_size": 20},
+        {"optimiser": "muon", "batch_size": 20},
         {"objective": "protonet", "optimiser": "adam"},
         {"objective": "tpn", "optimiser": "adam", "milestones": [0.9]},
     ],
@@ -107,6 +109,27 @@ def test_a_device_that_is_not_there_is_refused(monkeypatch):
 def test_an_objective_lowers_its_loss(changes, tmp_path):
     _, curve = run(image_store(tmp_path, 16), tmp_path, epochs=6, **changes)
     assert curve[-1]["loss"] < curve[0]["loss"]
+
+
+@pytest.mark.parametrize("outputs", [8, 40])
+def test_muon_moves_filters_as_torchs_moves_a_matrix_and_the_rest_as_sgd(outputs):
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(3, outputs, 3).to(memory_format=torch.channels_last)
+    matrix, bias = layer.weight.detach().flatten(1).clone(), layer.bias.detach().clone()
+    ours = make_optimiser("muon", layer, weight_decay=0.001)
+    ours.param_groups[0]["lr"], scale = 0.1, max(1, outputs / 27) ** 0.5
+    theirs = (
+        torch.optim.Muon([matrix], 0.02, weight_decay=0.1, momentum=0.9),
+        torch.optim.SGD([bias], 0.1, momentum=0.9, weight_decay=0.001),
+    )
+    theirs[0].param_groups[0].update(lr=0.02 / scale, weight_decay=0.1 * scale)
+    for _ in range(5):
+        layer.weight.grad, bias.grad = torch.randn_like(layer.weight), torch.randn_like(bias)
+        matrix.grad, layer.bias.grad = layer.weight.grad.flatten(1).clone(), bias.grad.clone()
+        for optimiser in (ours, *theirs):
+            optimiser.step()
+    torch.testing.assert_close(layer.weight.flatten(1), matrix, atol=1e-3, rtol=0)
+    torch.testing.assert_close(layer.bias, bias)
 
 
 def test_the_episodic_losses_follow_their_definitions():

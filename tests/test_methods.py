@@ -2,9 +2,10 @@
 
 from functools import cache
 
+import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fewmany.bems.adaptation import Adapt, adapt
@@ -27,6 +28,7 @@ DETERMINISTIC = [
     "mfl-p-iu3",
     "commfl-iu3",
     "commfl-iu3-ensemble",
+    "mfl-near",
     "mfl-q",
     "mfl-q-even",
     "metamodelnet",
@@ -110,6 +112,27 @@ def test_shuffling_queries_and_renaming_classes_changes_no_answer(build, name):
     assert torch.equal(after.argmax(2), names[before.argmax(2)][:, order])
 
 
+@pytest.mark.parametrize("name", DETERMINISTIC)
+@settings(max_examples=6)
+@given(
+    st.integers(0, 1000), st.lists(st.integers(1, 4), min_size=2, max_size=12), st.integers(2, 20)
+)
+def test_no_order_matters_in_a_task_of_any_shape(build, name, seed, shots, queries):
+    rng = np.random.default_rng(seed)
+    labels = torch.from_numpy(np.arange(len(shots)).repeat(shots))[None]
+    centres = rng.normal(size=(len(shots), 32))
+    support, query = (
+        torch.from_numpy(centres[y] + rng.normal(1, 0.7, (len(y), 32))).float()[None].relu()
+        for y in (labels[0].numpy(), rng.integers(len(shots), size=queries))
+    )
+    known, unknown, names = (
+        torch.from_numpy(rng.permutation(n)) for n in (sum(shots), queries, len(shots))
+    )
+    before = build(name)(support, labels, query).softmax(2)
+    after = build(name)(support[:, known], names[labels[:, known]], query[:, unknown]).softmax(2)
+    torch.testing.assert_close(after[..., names], before[:, unknown], atol=0.01, rtol=0)
+
+
 @pytest.mark.parametrize("name", RANDOM)
 def test_a_random_method_moves_only_within_noise(build, name):
     support, labels, query, truth = make_tasks(count=40, spread=1.5)
@@ -173,6 +196,31 @@ def test_only_the_even_reader_assumes_balance_and_it_evens_the_classes(build):
     shares = even(support, labels, mostly_one).softmax(2).mean(1)
     torch.testing.assert_close(shares, torch.full((6, 3), 1 / 3), atol=0.03, rtol=0)
     assert careful(support, labels, mostly_one).softmax(2).mean(1)[:, 0].mean() > 0.5
+
+
+def test_mfl_near_follows_its_equation_and_without_pull_is_the_nearest_prototype(build, embeddings):
+    support, labels, query, _ = make_tasks(count=1, shot=2)
+    run = build("mfl-near").run
+
+    def method(pull):
+        network = run.functional.about["network"] | {"sharpness": 7.0, "pull": pull}
+        weights = Weights(run.functional.tensors, {"network": network})
+        return Row(**method_row("mfl-near")).build(Run(run.base_mean, None, weights), "")
+
+    base, classes = (
+        torch.from_numpy(embeddings.read(f"base/{n}")) for n in ("embeddings", "labels")
+    )
+    means = torch.stack([run.centred(base[classes == c]).mean(0) for c in range(8)])
+    known, unknown = (
+        torch.stack([x + 0.4 * (7 * means @ x).softmax(0) @ means for x in run.centred(part[0])])
+        for part in (support, query)
+    )
+    expected = -10 * torch.cdist(unknown, known.view(3, 2, -1).mean(1)).square()
+    found = method(0.8)(support, labels, query)[0]
+    torch.testing.assert_close(found.log_softmax(1), expected.log_softmax(1), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        method(0.0)(support, labels, query), build("prototype")(support, labels, query)
+    )
 
 
 def test_no_updates_is_plain_logistic_regression(build):

@@ -56,6 +56,16 @@ def test_other_edits_and_comments_stay_until_a_reset(path):
     assert path.read_text() == DEFAULTS.read_text()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_parameters_as_windows_saves_them(path, encoding):
+    path.write_text(
+        DEFAULTS.read_text().replace("\nembed:", "\n# Größe\nembed:"), encoding, newline="\r\n"
+    )
+    assert read_yaml(path) == PARAMS
+    preset(path, "smoke")
+    assert "# Größe\nembed:" in path.read_text("utf-8") and read_yaml(path)["tasks"]["count"] == 10
+
+
 def test_comments_between_sections_survive_rows_that_come_and_go(path):
     text = path.read_text()
     for section in ("tasks", "adapt", "evaluate", "report"):

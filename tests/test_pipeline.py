@@ -183,7 +183,7 @@ def test_experiments_run_their_own_code_and_show_as_a_table(project):
 def test_every_kind_of_method_runs_on_a_users_own_features(project, tmp_path):
     x, y = clusters(24, 30, width=24)
     np.savez(tmp_path / "mine.npz", features=x, labels=y)
-    names = ["folder", "smoke", "rivals", "mfl-q", "mfl-3way", "mfl-2of6"]
+    names = ["folder", "smoke", "rivals", "mfl-q", "mfl-near", "mfl-3way", "mfl-2of6"]
     project.keep_methods("logreg")
     project.run("fewmany", "preset", *names, "--source", tmp_path / "mine.npz")
     project.set(
@@ -199,7 +199,7 @@ def test_every_kind_of_method_runs_on_a_users_own_features(project, tmp_path):
     rows = accuracy_rows(project)
     assert {row["protocol"] for row in rows} == {"balanced", "dirichlet"} and len(
         {row["method"] for row in rows}
-    ) == 15
+    ) == 16
     assert {row["way"] for row in rows if row["method"] == "mfl-3way"} == {"3"}
     assert min(float(row["accuracy"]) for row in rows) > 30
 

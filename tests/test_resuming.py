@@ -96,6 +96,17 @@ def test_a_stage_fails_if_its_inputs_change_while_it_runs(project):
     assert "episodes changed while episodes ran" in (project.path.parent / "log").read_text()
 
 
+def test_a_second_run_in_one_project_is_refused_and_harms_nothing(project):
+    before = project.outputs()
+    with background(project, "dvc", "repro", "--force", "--single-item", "episodes") as first:
+        wait_for_work(project, "episodes", first)
+        os.killpg(first.pid, signal.SIGSTOP)
+        assert "is busy" in project.run("dvc", "repro", check=False)
+        os.killpg(first.pid, signal.SIGCONT)
+        assert first.wait() == 0
+    assert project.repro() == set() and project.outputs() == before
+
+
 @contextmanager
 def worker(project, address, library):
     options = [

@@ -13,6 +13,7 @@ from sklearn.svm import LinearSVC
 
 from fewmany.solvers.classifiers import fit_classifiers
 from fewmany.solvers.dual import solve_dual
+from fewmany.solvers.primal import solve_primal
 from helpers import clusters
 
 CS = [0.01, 0.1, 1, 10, 100]
@@ -85,6 +86,22 @@ def test_dual_meets_the_optimality_conditions_from_a_cold_start(seed, count, wid
     slope = 2 * (1 - margins).clip(min=0) if hinge else 1 / (1 + np.exp(margins))
     np.testing.assert_allclose(a / c, signs * slope, atol=1e-4 + 3e-6 * c)
     np.testing.assert_allclose(a.sum(1), b[:, 0] * hinge, atol=1e-5 * max(c, 1))
+
+
+@given(
+    st.integers(0, 10**6),
+    st.integers(3, 150),
+    st.integers(1, 40),
+    st.sampled_from(CS),
+    st.sampled_from(["logistic", "multinomial"]),
+)
+def test_primal_agrees_on_any_shape_and_imbalance(seed, count, width, c, loss):
+    rng = np.random.default_rng(seed)
+    y = np.r_[0, 1, 2, rng.choice(3, count - 3, p=rng.dirichlet([1] * 3))]
+    x = normalize(rng.normal(size=(3, width))[y] + rng.normal(1, 1, (count, width)))
+    ours = solve_primal(x[None], np.eye(3)[y].T[None], c, loss)[0]
+    targets = [y] if loss == "multinomial" else [y == label for label in range(3)]
+    assert_close(ours, np.vstack([oracle(x, target, c, loss) for target in targets]), 1e-3)
 
 
 def test_a_problem_does_not_depend_on_the_others_in_its_lanes():

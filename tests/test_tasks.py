@@ -8,7 +8,8 @@ from scipy import stats
 from sklearn.metrics import confusion_matrix
 
 from fewmany.evaluation.results import Results
-from fewmany.evaluation.tasks import Scenario, Tasks, draw_tasks, group_rows
+from fewmany.evaluation.tasks import Scenario, Tasks, draw_tasks
+from fewmany.runtime.rows import group_rows
 from fewmany.runtime.store import Draft, Store
 from helpers import PARAMS
 
@@ -86,3 +87,6 @@ def test_accuracy_intervals_paired_gains_and_confusions(tmp_path):
     given_classes = np.take_along_axis(tasks.classes, stores["other"].read(scenario.key), 1)
     expected = confusion_matrix(labels[tasks.query].ravel(), given_classes.ravel())
     np.testing.assert_array_equal(results.confusion(scenario, "other", 6), expected)
+    recall = 100 * expected.diagonal() / expected.sum(1)
+    np.testing.assert_allclose(results.class_accuracy(scenario, "other", 7), [*recall, np.nan])
+    assert results.confusion(scenario, "other", 100_000).shape == (1000, 1000)

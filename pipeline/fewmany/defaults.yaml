@@ -23,13 +23,14 @@ tasks:
   seed: 0
 
 pretrain:
-  # conv4, conv4-linear, resnet12, resnet18, wrn28-10, swin-s, identity, timm/NAME
+  # conv4, conv4-linear, conv4-smooth, resnet12, resnet18, wrn28-10, swin-s, identity, timm/NAME
   backbone: conv4
   # cross-entropy, cosine, protonet, tpn
   objective: cross-entropy
   epochs: 8
   batch_size: 128
   episode_shots: 1
+  # sgd, adam, muon
   optimiser: sgd
   learning_rate: 0.1
   # The shares of training after which the rate is multiplied by `decay`; null is a cosine.

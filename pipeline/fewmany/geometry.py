@@ -44,9 +44,9 @@ def centre_on_task(support: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
     return unit(support - mean), unit(query - mean)
 
 
-def shift_queries(support: Tensor, query: Tensor) -> Tensor:
+def shift_queries(support: Tensor, query: Tensor, out: Tensor | None = None) -> Tensor:
     """Move the queries' mean onto the support's."""
-    return query + (support.mean(1, keepdim=True) - query.mean(1, keepdim=True))
+    return torch.add(query, support.mean(1, keepdim=True) - query.mean(1, keepdim=True), out=out)
 
 
 def in_span(support: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,7 +10,8 @@ import torch
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from fewmany.compute.fitting import Schedule, cosine_decay, fit, step_decay
+from fewmany.compute.fitting import Schedule, fit
+from fewmany.compute.optimisers import make_optimiser, rate_schedule
 from fewmany.compute.weights import Weights
 from fewmany.method import NONE, Code, load
 from fewmany.runtime.errors import FewmanyError
@@ -63,17 +64,10 @@ class Learner(Recipe):
         material: Material,
     ) -> Weights:
         """Fit a network that records its constructor's `arguments`, and return its best weights."""
-        parameters = network.to(material.device).parameters()
-        optimiser: torch.optim.Optimizer
-        if self.optimiser == "adam":
-            optimiser = torch.optim.Adam(parameters, fused=True)
-        else:  # the fused kind fails on a parameter that gets its first gradient late
-            optimiser = torch.optim.SGD(parameters, momentum=0.9)
+        optimiser = make_optimiser(self.optimiser, network.to(material.device), fused=False)
         if limit := self.max_gradient:
             optimiser.register_step_pre_hook(lambda *_: _clip(network, limit))
-        rate = cosine_decay(self.learning_rate)
-        if self.milestones is not None:
-            rate = step_decay(self.learning_rate, self.milestones, 0.1)
+        rate = rate_schedule(self.learning_rate, self.milestones)
         schedule = Schedule(steps, self.validations, rate, self.seed)
         curve = fit(network, optimiser, losses, validate, schedule, material.work)
         about = {"learner": self.kind, "network": network.arguments, "curve": curve}

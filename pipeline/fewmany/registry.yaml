@@ -8,6 +8,7 @@ methods:
   mfl-iu3: {code: mfl/method.py, functional: mfl-iu3}
   mfl-p-iu3: {code: mfl/method.py, functional: mfl-p-iu3}
   commfl-iu3: {code: mfl/method.py, functional: commfl-iu3}
+  mfl-near: {code: near, functional: mfl-near}
   mfl-q: {code: mflq, functional: mfl-q}
   mfl-q-bold: {code: mflq, functional: mfl-q-bold, caution: 1}
   mfl-q-even: {code: mflq, functional: mfl-q-even, caution: 1}
@@ -115,6 +116,7 @@ functionals:
   mfl-p-iu3-5way: {code: mfl/multiclass.py, reads: none, form: prototypes, blocks: 3, ways: 5}
   commfl-iu3-5way: {code: mfl/multiclass.py, reads: none, form: composite, blocks: 3, ways: 5}
   metamodelnet: {code: baselines/metamodelnet, reads: episodes.zarr}
+  mfl-near: {code: near, reads: none}
   mfl-q: &mfl-q {code: mflq, reads: none, hidden: 48, batch_size: 32, optimiser: adam, learning_rate: 0.005, milestones: null}
   mfl-q-bold: {<<: *mfl-q, standard: 1, altered: 0, regret: 0}
   mfl-q-even: {<<: *mfl-q, standard: 1, altered: 0, regret: 0, balanced: true}

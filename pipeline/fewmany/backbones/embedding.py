@@ -1,7 +1,6 @@
 """The `embed` section of params.yaml, and images to embeddings."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from typing import Literal
 
 import numpy as np
@@ -33,9 +32,8 @@ def embed(backbone: Backbone, images: np.ndarray, views: Views = "single") -> np
     step = max(8, BATCH_PIXELS // backbone.image_size**2) * (16 if device.type == "cuda" else 1)
     # A published backbone is large enough for bfloat16 to matter. Its rounding depends on a batch's
     # shape, so every batch is filled up: an image then embeds alone as it does among others.
-    precision = fast_precision(device) if backbone.name.startswith(TIMM) else nullcontext()
     parts = []
-    with precision:
+    with fast_precision(device, wanted=backbone.name.startswith(TIMM)):
         for start in range(0, len(images), step):
             batch = torch.from_numpy(
                 images[np.arange(start, start + step).clip(max=len(images) - 1)]

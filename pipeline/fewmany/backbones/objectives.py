@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fewmany.runtime.errors import FewmanyError
+from fewmany.runtime.rows import group_rows
 
 
 class Classification(nn.Module):
@@ -48,8 +49,7 @@ class Episodic(nn.Module):
 
     def batches(self, labels: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
         each = self.batch_size // self.ways
-        members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
-        members = [rows for rows in members if len(rows) >= each]
+        members = [rows for rows in group_rows(labels) if len(rows) >= each]
         if len(members) < self.ways:
             raise FewmanyError(f"episodes need {self.ways} base classes of {each} images or more")
         while True:

@@ -22,7 +22,8 @@ from fewmany.backbones.embedding import embed
 from fewmany.backbones.networks import IDENTITY, NETWORKS, TIMM, Backbone
 from fewmany.backbones.objectives import TPN, Classification, ProtoNet
 from fewmany.compute.device import fast_precision
-from fewmany.compute.fitting import Curve, Schedule, cosine_decay, fit, step_decay
+from fewmany.compute.fitting import Curve, Schedule, fit
+from fewmany.compute.optimisers import make_optimiser, rate_schedule
 from fewmany.runtime.settings import Settings, Share, hint
 from fewmany.runtime.store import Store
 
@@ -36,7 +37,7 @@ class Pretrain(Settings):
     epochs: PositiveInt
     batch_size: int = Field(ge=2)
     episode_shots: PositiveInt
-    optimiser: Literal["sgd", "adam"]
+    optimiser: Literal["sgd", "adam", "muon"]
     learning_rate: PositiveFloat
     milestones: list[Share] | None
     decay: Share
@@ -101,12 +102,11 @@ def pretrain(
         answers = objective.scores(features.to(device)).argmax(1).cpu().numpy()
         return 100 * float((answers == labels[kept:])[labels[kept:] >= 0].mean())
 
-    rate = cosine_decay(settings.learning_rate)
-    if settings.milestones is not None:
-        rate = step_decay(settings.learning_rate, settings.milestones, settings.decay)
+    optimiser = make_optimiser(settings.optimiser, network, settings.weight_decay)
+    rate = rate_schedule(settings.learning_rate, settings.milestones, settings.decay)
     schedule = Schedule(settings.epochs * steps_per_epoch, settings.epochs, rate, settings.seed)
     score = held_out_accuracy if kept < len(labels) else lambda: validate(backbone)
-    return backbone, fit(network, _optimiser(settings, network), losses, score, schedule, work)
+    return backbone, fit(network, optimiser, losses, score, schedule, work)
 
 
 Objective = Classification | ProtoNet | TPN
@@ -123,13 +123,6 @@ def _objective(settings: Pretrain, backbone: Backbone, classes: int) -> Objectiv
     return Classification(
         shape.numel(), classes, cosine, settings.label_smoothing, settings.batch_size
     )
-
-
-def _optimiser(settings: Pretrain, network: nn.Module) -> torch.optim.Optimizer:
-    parameters, decay = network.parameters(), settings.weight_decay
-    if settings.optimiser == "adam":
-        return torch.optim.Adam(parameters, weight_decay=decay, fused=True)
-    return torch.optim.SGD(parameters, momentum=0.9, weight_decay=decay, fused=True)
 
 
 def _batches(

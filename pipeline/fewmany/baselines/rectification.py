@@ -10,14 +10,15 @@ def confident_weights(points: Tensor, centres: Tensor, temperature: float) -> Te
     """Each point joins its likeliest class with weight p, the softmax of its scaled cosines."""
     lengths = points.norm(dim=2)[:, None].clamp(min=1e-12)
     p = soft(temperature * (unit(centres) @ points.mT / lengths).mT)
-    return torch.zeros_like(p).scatter(2, p.argmax(2, keepdim=True), 1) * p
+    best = p.max(2, keepdim=True)
+    return torch.zeros_like(p).scatter_(2, best.indices, best.values)
 
 
 def rectify(
     support: Tensor, labels: Tensor, query: Tensor, temperature: float
 ) -> tuple[Tensor, Tensor]:
-    """Shift the queries, and return them with each class's mean of p·x over its members."""
-    query, centres = shift_queries(support, query), prototypes(support, labels)
+    """Shift the queries in place, and return them with each class's mean of p·x over its members."""
+    query, centres = shift_queries(support, query, out=query), prototypes(support, labels)
     sums, counts = torch.zeros_like(centres), torch.zeros_like(centres[..., :1])
     for points in (support, query):
         weights = confident_weights(points, centres, temperature).mT

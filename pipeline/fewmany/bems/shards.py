@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from fewmany.bems.adaptation import Adapt, adapt
-from fewmany.compute.device import choose_device
+from fewmany.compute.device import take_machine
 from fewmany.compute.workers import run_jobs
 from fewmany.geometry import in_span, unit
 from fewmany.runtime.store import Draft, Store
@@ -61,7 +61,7 @@ def adapt_all(shards: list[Shard], draft: Draft) -> None:
 
 
 def _fill(shard: Shard) -> None:
-    device = choose_device(threads=1)
+    device = take_machine(threads=1)
     # Read only the rows that these tasks use.
     used, places = np.unique(np.hstack([shard.support, shard.query]), return_inverse=True)
     raw = Store(shard.embeddings, "embeddings").read(f"{shard.split}/embeddings", used)

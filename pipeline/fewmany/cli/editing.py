@@ -8,16 +8,6 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from fewmany.runtime.errors import FewmanyError
-
-
-def at(params: Any, key: str) -> Any:
-    for part in key.split("."):
-        if not isinstance(params, dict) or params.get(part) is None:
-            raise FewmanyError(f"{key} is missing from params.yaml: restore it, or add --reset")
-        params = params[part]
-    return params
-
 
 def put(mapping: Any, key: str, value: Any) -> None:
     if key in mapping and mapping[key] == value:

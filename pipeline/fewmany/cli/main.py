@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -102,5 +103,6 @@ def _project() -> Path:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # collecting while torch is imported costs a quarter of its time
     with plain_errors():
         app()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fewmany.compute.device import take_machine
 from fewmany.datasets.collection import in_order
 from fewmany.datasets.folders import Labelled, find_images, read_tree
 from fewmany.datasets.lists import read_list
@@ -14,6 +15,7 @@ from fewmany.labelling.files import embed_files, require_all
 from fewmany.labelling.gallery import Answer, render_gallery
 from fewmany.labelling.model import Model
 from fewmany.runtime.errors import FewmanyError, note, some
+from fewmany.runtime.machine import keep_freed_memory
 from fewmany.runtime.work import write_whole
 from fewmany.tables import as_csv
 
@@ -35,6 +37,8 @@ def run(
     classes = in_order(label for _, label in examples)
     if len(classes) < 2:
         raise FewmanyError(f"{support} has only the class {classes[0]}: it needs two or more")
+    take_machine()
+    keep_freed_memory()
     model = Model.open(model_name)
     method = model.method(method_name)
     method.check_size(method_name, len(classes), len(examples) + len(files))

@@ -5,14 +5,14 @@ import re
 from pathlib import Path
 from typing import Any
 
-from fewmany.cli.editing import at, changes, dump, keep_only, put
+from fewmany.cli.editing import changes, dump, keep_only, put
 from fewmany.registry import DEFAULTS, method_row, registry
 from fewmany.runtime.errors import FewmanyError, some
-from fewmany.runtime.settings import hint, read_yaml
+from fewmany.runtime.ignoring import keep_out_of_git
+from fewmany.runtime.settings import NO_SOURCE, hint, look_up, read_yaml
 from fewmany.runtime.work import write_whole
 
 PRESETS = "cli/presets.yaml"
-NO_SOURCE = "data/none"
 BUILT_IN = ("glyphs", "digits", "cifar-fs")
 
 
@@ -41,7 +41,7 @@ def apply_presets(
                 _add_methods(params, value, key == "methods", library)
             else:
                 _apply(params, key, value)
-    sets = at(params, "data.sets")
+    sets = look_up(params, "data.sets")
     if source:
         _set_source(sets[params["data"]["train_on"]], source, path.parent)
         features = _holds_features(Path(sets[params["data"]["train_on"]]["source"]))
@@ -75,14 +75,14 @@ def apply_presets(
 def _keys_of(name: str, presets: dict[str, Any], params: Any, library: Path) -> dict[str, Any]:
     if name in presets["data"]:
         keys = {"data.train_on": name} | presets["data_defaults"] | presets["data"][name]
-        held = at(params, "data.sets")
+        held = look_up(params, "data.sets")
         keys["data.sets"] = {
             n: {"source": held.get(n, {}).get("source", NO_SOURCE), **row}
             for n, row in keys["data.sets"].items()
         }
-        if at(params, "pretrain.backbone") == "identity" and name not in held:
+        if look_up(params, "pretrain.backbone") == "identity" and name not in held:
             keys["pretrain.backbone"] = "conv4"
-        if at(params, "pretrain.backbone").startswith("timm/"):
+        if look_up(params, "pretrain.backbone").startswith("timm/"):
             del keys["data.image_size"]  # it belongs to the backbone
         return keys
     if name in presets["effort"]:
@@ -98,22 +98,22 @@ def _keys_of(name: str, presets: dict[str, Any], params: Any, library: Path) -> 
 
 def _apply(params: Any, key: str, value: Any) -> None:
     if key == "data.sets":
-        keep_only(at(params, key), list(value))
+        keep_only(look_up(params, key), list(value))
         for name, row in value.items():
-            put(at(params, key), name, row)
+            put(look_up(params, key), name, row)
     elif "*" in key:
-        for name in at(params, key.partition(".*")[0]):
+        for name in look_up(params, key.partition(".*")[0]):
             _apply(params, key.replace("*", name, 1), value)
     else:
         parent, _, last = key.rpartition(".")
-        put(at(params, parent), last, value)
+        put(look_up(params, parent), last, value)
 
 
 def _add_methods(params: Any, patterns: list[str], replace: bool, library: Path) -> None:
     """Add each method's row, and the rows that it reads. A row that is there stays as it is."""
     known = registry(library)
     names = [name for pattern in patterns for name in fnmatch.filter(known["methods"], pattern)]
-    methods = at(params, "evaluate.methods")
+    methods = look_up(params, "evaluate.methods")
     for name in names:
         if name not in methods:
             put(methods, name, method_row(name, library))
@@ -121,7 +121,7 @@ def _add_methods(params: Any, patterns: list[str], replace: bool, library: Path)
         keep_only(methods, names)
         params["report"]["focus"] = None
     for slot, section in (("functional", "train.functionals"), ("adapted", "adapt.variants")):
-        rows, catalogue = at(params, section), known[section.partition(".")[2]]
+        rows, catalogue = look_up(params, section), known[section.partition(".")[2]]
         needed = [row[slot] for row in methods.values()]
         for name in needed:
             if name not in rows and name in catalogue:
@@ -136,18 +136,7 @@ def _set_source(row: Any, source: Path, project: Path) -> None:
         raise FewmanyError(f"the source {source} does not exist")
     if source.is_file() and source.suffix.lower() != ".npz":
         source = source.parent  # a list's images and an array's labels are dependencies too
-    project = project.resolve()
-    if project.is_relative_to(source):
-        raise FewmanyError(
-            f"{source} holds the project itself: keep the data in a folder of its own"
-        )
-    if source.is_relative_to(project):
-        # `dvc exp run` would commit a dependency that Git does not ignore, and a push share it.
-        line = "/" + re.sub(r"([\\*?\[ ])", r"\\\1", source.relative_to(project).as_posix())
-        with (project / ".gitignore").open("a+", encoding="utf-8") as ignored:
-            ignored.seek(0)
-            if line not in ignored.read().splitlines():
-                ignored.write(f"\n{line}\n")
+    keep_out_of_git(source, project)
     row["source"] = source.as_posix()
 
 

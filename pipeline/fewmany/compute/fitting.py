@@ -1,6 +1,5 @@
 """The training loop of backbones and functionals: validate, keep the best, resume if killed."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,14 +24,6 @@ class Schedule:
     rounds: int  # each ends with a validation and a checkpoint
     rate: Callable[[float], float]  # the learning rate, given the share of steps done
     seed: int
-
-
-def cosine_decay(peak: float, warm_up: float = 0.05) -> Callable[[float], float]:
-    return lambda done: peak * min(done / warm_up, (1 + math.cos(math.pi * done)) / 2)
-
-
-def step_decay(start: float, milestones: list[float], factor: float) -> Callable[[float], float]:
-    return lambda done: start * factor ** sum(done >= milestone for milestone in milestones)
 
 
 def fit(

@@ -33,7 +33,8 @@ class Weights:
 
     def restore(self, kind: Callable[..., Network]) -> Network:
         """Build the network from its recorded arguments, ready for inference."""
-        network = kind(**self.about["network"])
+        with torch.random.fork_rng(devices=[]):  # its first weights would use up the caller's draws
+            network = kind(**self.about["network"])
         network.load_state_dict(self.tensors)
         return network.eval()
 

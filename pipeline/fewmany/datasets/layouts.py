@@ -27,7 +27,10 @@ CARS_LABELS = "devkit/train_perfect_preds.txt"
 def read_source(source: Path, size: int, rule: SplitRule | None) -> Collection:
     """Read `source`. Without a `rule` it keeps the split that it has, or is split by index."""
     if not source.exists():
-        raise FewmanyError(f"the source {source} does not exist")
+        raise FewmanyError(
+            f"the source {source} does not exist. To work from pulled data without it, run "
+            "`dvc checkout`, and then `dvc repro --allow-missing`."
+        )
     if source.is_file() and source.suffix.lower() != ".npz":
         raise FewmanyError(
             f"the source must be the folder that holds {source.name} and the files it goes with, "

@@ -11,12 +11,12 @@ from fewmany.datasets.sources import DataSet
 from fewmany.runtime.errors import FewmanyError, note, some
 from fewmany.runtime.machine import worker_count
 from fewmany.runtime.progress import bar
+from fewmany.runtime.rows import EXCLUDED
 from fewmany.runtime.settings import Split
 from fewmany.runtime.store import Draft
 from fewmany.runtime.work import digest
 
 SHARD_BYTES = 32 << 20
-EXCLUDED = -1  # the label of a repeated image
 
 
 def store_collection(

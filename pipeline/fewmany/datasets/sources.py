@@ -9,9 +9,8 @@ from fewmany.datasets import cifar, glyphs, omniglot
 from fewmany.datasets.collection import Collection, split_by_index
 from fewmany.datasets.layouts import SplitRule, read_source
 from fewmany.runtime.errors import FewmanyError
-from fewmany.runtime.settings import Name, Settings
+from fewmany.runtime.settings import NO_SOURCE, Name, Settings
 
-NO_SOURCE = Path("data/none")
 RULES: dict[str, SplitRule | None] = {
     "given": None,
     "index": split_by_index,
@@ -43,7 +42,7 @@ class Data(Settings):
 
 
 def collect(name: str, settings: DataSet, size: int) -> Collection:
-    if settings.source != NO_SOURCE:
+    if settings.source != Path(NO_SOURCE):
         return read_source(settings.source, size, RULES[settings.split])
     if name == "glyphs":
         return glyphs.draw_glyphs(settings.max_per_class or 200, size)

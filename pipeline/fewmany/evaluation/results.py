@@ -68,19 +68,25 @@ class Results:
             gain = interval(values - by_task[REFERENCE]) if REFERENCE in by_task else (None, None)
             yield Score(scenario, name, self.traits[name]["transductive"], *interval(values), *gain)
 
-    def confusion(self, scenario: Scenario, method: str, classes: int) -> np.ndarray:
-        """How often a query of each class (rows) was given each class (columns)."""
+    def _classes(self, scenario: Scenario, method: str) -> list[np.ndarray]:
+        """Every query's true class, and the one that it was given."""
         tasks = self.tasks[scenario]
-        true, given = (
-            np.take_along_axis(tasks.classes, labels, 1).ravel()
-            for labels in (tasks.query_labels, self.answers[scenario][method])
-        )
-        return np.bincount(true * classes + given, minlength=classes**2).reshape(classes, classes)
+        both = (tasks.query_labels, self.answers[scenario][method])
+        return [np.take_along_axis(tasks.classes, labels, 1).ravel() for labels in both]
+
+    def confusion(self, scenario: Scenario, method: str, classes: int) -> np.ndarray:
+        """How often a query of each class (rows) was given each class (columns).
+
+        Of more classes than a figure has pixels, neighbours share a row.
+        """
+        true, given = self._classes(scenario, method)
+        return np.histogram2d(true, given, min(classes, 1000), [(0, classes)] * 2)[0]
 
     def class_accuracy(self, scenario: Scenario, method: str, classes: int) -> np.ndarray:
         """Each class's accuracy, or NaN if no task asked about it."""
-        counts = self.confusion(scenario, method, classes)
-        return 100 * counts.diagonal() / np.where(counts.any(1), counts.sum(1), np.nan)
+        true, given = self._classes(scenario, method)
+        asked, right = (np.bincount(x, minlength=classes) for x in (true, true[true == given]))
+        return 100 * right / np.where(asked, asked, np.nan)
 
     def metrics(self, train_on: str) -> dict[str, Any]:
         """The few numbers for `dvc exp show`: the home data set, by split, shape and method."""

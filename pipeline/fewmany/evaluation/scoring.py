@@ -10,7 +10,7 @@ from fewmany.evaluation.tasks import TaskSet
 from fewmany.runtime.errors import FewmanyError
 
 Classifier = Callable[[Tensor, Tensor, Tensor], Tensor]
-BATCH_VALUES = 1 << 22  # embedding values in a batch of tasks
+BATCH_VALUES = 1 << 21  # embedding values in a batch of tasks
 
 
 def task_batches(tasks: TaskSet, width: int) -> Iterator[slice]:
@@ -31,7 +31,7 @@ def gather(embeddings: Tensor, tasks: TaskSet, batch: slice) -> tuple[Tensor, Te
 def answers(scores: Tensor) -> np.ndarray:
     if not scores.isfinite().all():
         raise FewmanyError("the method gave NaN or infinite scores: it diverged at these settings")
-    return scores.argmax(2).cpu().numpy().astype(np.int32)
+    return scores.max(2).indices.cpu().numpy().astype(np.int32)
 
 
 @torch.no_grad()

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fewmany.runtime.errors import FewmanyError, some
+from fewmany.runtime.rows import group_rows
 from fewmany.runtime.settings import Settings
 from fewmany.runtime.store import Draft, Store
 
@@ -121,12 +122,6 @@ def class_members(scenario: Scenario, data: Store, queries: int) -> list[np.ndar
             "tasks.queries or tasks.shots, or leave such classes out with the set's min_per_class."
         )
     return members
-
-
-def group_rows(labels: np.ndarray, classes: int) -> list[np.ndarray]:
-    """The rows that carry each label from 0 up."""
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.searchsorted(labels[order], np.arange(classes)))[1:]
 
 
 def draw_tasks(

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from fewmany.evaluation.scoring import answers
 from fewmany.geometry import unit
@@ -10,8 +11,12 @@ from fewmany.method import Method
 from fewmany.runtime.errors import FewmanyError
 
 MAX_PAIRS = 500_000_000  # of a query and a class: 2 GB of probabilities
+BLOCK_PAIRS = 1 << 23  # the cosines that `outliers` holds at once
 
 
+# A caller's autocast would round the scores, and in inference mode BEMS could not train.
+@torch.inference_mode(False)
+@torch.autocast("cpu", enabled=False)
 @torch.no_grad()
 def probabilities(
     method: Method, name: str, support: np.ndarray, labels: np.ndarray, query: np.ndarray
@@ -31,6 +36,7 @@ def probabilities(
     return scores[0].double().softmax(1).numpy()
 
 
+@torch.autocast("cpu", enabled=False)
 def outliers(
     model: Model, support: np.ndarray, labels: np.ndarray, query: np.ndarray, share: float
 ) -> np.ndarray:
@@ -44,9 +50,13 @@ def outliers(
     known, unknown = (
         unit(torch.tensor(x, dtype=torch.float32) - model.base_mean) for x in (support, query)
     )
-    own = known @ known.T
-    own[own > 1 - 1e-6] = -1  # itself, and any copy of it
-    scores = own.amax(1)[torch.from_numpy(np.bincount(labels)[labels] > 1)].sort().values
+
+    def nearest(points: Tensor, below: float = torch.inf) -> Tensor:
+        blocks = (part @ known.T for part in points.split(1 + BLOCK_PAIRS // len(known)))
+        return torch.cat([c.masked_fill_(c > below, -1).amax(1) for c in blocks])
+
+    # A support image is not scored against itself, or any copy of it.
+    scores = nearest(known[np.bincount(labels)[labels] > 1], below=1 - 1e-6).sort().values
     rank = int(share * (len(scores) + 1) + 1e-9)
     if rank == 0:
         needed = int(np.ceil(1 / share)) - 1
@@ -54,5 +64,4 @@ def outliers(
             f"rejecting a share of {share} needs {needed} support images in classes of two or "
             f"more, and there are {len(scores)}. Add examples, or raise the share."
         )
-    nearest = torch.cat([(part @ known.T).amax(1) for part in unknown.split(1024)])
-    return (nearest < scores[rank - 1]).numpy()
+    return (nearest(unknown) < scores[rank - 1]).numpy()

@@ -15,7 +15,7 @@ from fewmany.backbones.networks import IDENTITY
 from fewmany.datasets.images import decode
 from fewmany.labelling.model import Model
 from fewmany.runtime.errors import FewmanyError, some
-from fewmany.runtime.machine import keep_freed_memory, worker_count
+from fewmany.runtime.machine import worker_count
 from fewmany.runtime.progress import bar
 from fewmany.runtime.work import file_digest
 
@@ -39,7 +39,6 @@ def embed_files(model: Model, paths: Sequence[Path]) -> list[np.ndarray | Fewman
                     new[key] = path
         if new and model.backbone.name == IDENTITY:
             raise FewmanyError(f"{model.name} was trained on features, and cannot read images")
-        keep_freed_memory()
         waiting, faults = list(new), dict[str, FewmanyError]()
         with bar("Embedding", len(waiting)) as advance:
             for batch in (waiting[i : i + BATCH] for i in range(0, len(waiting), BATCH)):

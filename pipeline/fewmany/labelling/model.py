@@ -3,7 +3,7 @@
 import json
 import os
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from fewmany.backbones.embedding import Views
 from fewmany.backbones.networks import TIMM, Backbone
+from fewmany.bems.adaptation import Adapt, adapt
 from fewmany.compute.device import choose_device
 from fewmany.compute.weights import Weights
 from fewmany.method import NONE, Method, Row, Run
@@ -61,7 +62,8 @@ class Model:
                 Backbone
             )
         else:
-            backbone = Backbone(self.name, TIMM_SIZE, published=True).eval()
+            with torch.random.fork_rng(devices=[]):
+                backbone = Backbone(self.name, TIMM_SIZE, published=True).eval()
         return backbone.to(choose_device())
 
     @cached_property
@@ -81,16 +83,11 @@ class Model:
                 run, functional=Weights.load(self._functional(name, row.functional), "functional")
             )
         if row.adapted != NONE:
-            from fewmany.bems.adaptation import Adapt, adapt
-
             usual = read_yaml(DEFAULTS)["adapt"]["shared"] | registry()["variants"].get(
                 row.adapted, {}
             )
-            settings, centred = (
-                parse(Adapt, self.variants.get(row.adapted, usual), name),
-                run.centred,
-            )
-            run = replace(run, adapt=lambda s, y, q: adapt(settings, centred(s), y, centred(q)))
+            settings = parse(Adapt, self.variants.get(row.adapted, usual), name)
+            run = replace(run, adapt=partial(_adapt, settings, run))
         return row.build(run, name)
 
     def _functional(self, method: str, name: str) -> Path:
@@ -102,3 +99,9 @@ class Model:
             f"{method} needs the functional {name}, trained for this backbone, and {self.name} has "
             "none. Train one in a project and `fewmany export` it, or use mfl-q."
         )
+
+
+def _adapt(
+    settings: Adapt, run: Run, support: Tensor, labels: Tensor, query: Tensor
+) -> tuple[Tensor, Tensor]:
+    return adapt(settings, run.centred(support), labels, run.centred(query))

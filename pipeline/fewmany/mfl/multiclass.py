@@ -17,6 +17,7 @@ from fewmany.mfl.functional import Functional
 from fewmany.mfl.layout import unit_base
 from fewmany.mfl.training import VALIDATION_C, FunctionalLearner
 from fewmany.runtime.errors import FewmanyError
+from fewmany.runtime.rows import group_rows
 from fewmany.solvers.classifiers import fit_classifiers, linear_scores
 from fewmany.solvers.primal import derivatives
 
@@ -34,8 +35,7 @@ class MulticlassLearner(FunctionalLearner):
 
     def train(self, material: Material) -> Weights:
         base = torch.from_numpy(unit_base(material.embeddings))
-        labels = material.embeddings.read("base/labels")
-        members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+        members = group_rows(material.embeddings.read("base/labels"))
         if len(members) < self.ways:
             raise FewmanyError(f"ways is {self.ways}, and there are {len(members)} base classes")
         per_epoch = ceil(self.episodes * self.sets * len(self.cs) / self.batch_size)

@@ -11,6 +11,7 @@ from fewmany.runtime.errors import FewmanyError
 
 Split = Literal["base", "validation", "novel"]
 SPLITS: tuple[Split, ...] = ("base", "validation", "novel")
+NO_SOURCE = "data/none"  # DVC needs a path, also for a set that is built in
 
 # Such names become stage names and file names.
 Name = Annotated[str, pydantic.Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
@@ -59,6 +60,19 @@ def _fields(model: Any, path: list[Any]) -> Any:
 def hint(word: object, known: Any) -> str:
     close = difflib.get_close_matches(str(word).lower(), list(known), n=1)
     return f" (did you mean {close[0]}?)" if close else ""
+
+
+def look_up(params: Any, key: str) -> Any:
+    """The value at a dotted key of params.yaml. The empty key is the whole file."""
+    for part in key.split(".") if key else ():
+        if not isinstance(params, dict) or part not in params:
+            raise FewmanyError(
+                f"{key} is missing from params.yaml: restore it, or run `fewmany preset --reset`"
+            )
+        params = params[part]
+    if params is None:
+        raise FewmanyError(f"{key or 'params.yaml'} is empty: write {{}} if it has no rows")
+    return params
 
 
 def read_yaml(path: Path, kind: str = "safe") -> Any:

@@ -12,6 +12,7 @@ from fewmany.compute.weights import Weights
 NETWORKS = {
     "conv4": "conv4",
     "conv4-linear": "conv4",
+    "conv4-smooth": "conv4",
     "resnet12": "resnet12",
     "resnet18": "torchvision_models",
     "wrn28-10": "wide_resnet",

@@ -6,7 +6,10 @@ from fewmany.backbones.networks.norm_pool import NormPool
 
 
 def build(name: str) -> nn.Module:
-    """`conv4-linear` leaves out the last ReLU, so that its features take either sign."""
+    """Two forms end in another way, so that their features take either sign.
+
+    `conv4-linear` leaves out the last ReLU, and `conv4-smooth` ends with GELU and an average pool.
+    """
     layers: list[nn.Module] = []
     for channels in (3, 64, 64, 64):
         layers += [
@@ -14,4 +17,8 @@ def build(name: str) -> nn.Module:
             NormPool(64),  # pooling before ReLU is the same function on a quarter of the values
             nn.ReLU(),
         ]
-    return nn.Sequential(*(layers[:-1] if name == "conv4-linear" else layers))
+    if name == "conv4-linear":
+        del layers[-1]
+    elif name == "conv4-smooth":
+        layers[-2:] = [nn.BatchNorm2d(64), nn.GELU(), nn.AvgPool2d(2)]
+    return nn.Sequential(*layers)

@@ -1,0 +1,47 @@
+"""The nearest prototype, after each image moves toward the base classes that it resembles.
+
+    x ← x + (pull / shots) · Σ_b softmax_b(sharpness · x·μ_b) μ_b
+
+One image is a noisy guess at its class's mean, and related base classes show where that mean is
+likely to be. More shots need less of their help.
+"""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+
+from fewmany.geometry import closeness, prototypes
+from fewmany.method import Method
+
+
+class Attractor(nn.Module):
+    means: Tensor  # of the base classes' centred and normalised embeddings
+
+    def __init__(self, classes: int, width: int, sharpness: float, pull: float) -> None:
+        super().__init__()
+        self.sharpness, self.pull = sharpness, pull
+        self.register_buffer("means", torch.zeros(classes, width))
+
+    def forward(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
+        pull = self.pull * (labels.max() + 1) / support.shape[1]
+        support, query = (
+            x + pull * (self.sharpness * x @ self.means.T).softmax(2) @ self.means
+            for x in (support, query)
+        )
+        return 10 * closeness(query, prototypes(support, labels))
+
+
+class MFLNear(Method):
+    learner = "mfl-near"
+
+    @cached_property
+    def attractor(self) -> Attractor:
+        assert self.run.functional is not None
+        return self.run.functional.restore(Attractor)
+
+    def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
+        return self.attractor(self.run.centred(support), labels, self.run.centred(query))
+
+
+METHOD = MFLNear

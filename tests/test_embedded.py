@@ -1,0 +1,68 @@
+"""The estimator inside someone else's program."""
+
+import multiprocessing
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from fewmany import FewShotClassifier, embed_images
+from fewmany.labelling import answers
+from helpers import clusters, picture
+
+MODEL = Path(__file__).parent / "samples/v1/model"
+METHODS = ["mfl-q", "prototype", "logreg", "bems", "tim", "pt-map", "esfr", "baseline"]
+X, Y = clusters(3, 10)
+
+
+def fitted(method):
+    return FewShotClassifier(method).fit(X[:12], Y[:12])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_callers_torch_modes_change_no_answer(method):
+    expected = fitted(method).predict_proba(X[12:])
+    for mode in (torch.inference_mode(), torch.autocast("cpu", torch.bfloat16)):
+        with mode:
+            np.testing.assert_array_equal(fitted(method).predict_proba(X[12:]), expected)
+
+
+def test_the_callers_threads_and_random_numbers_are_left_alone(tmp_path):
+    picture(0).save(tmp_path / "a.png")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(5)
+    state = torch.get_rng_state()
+    try:
+        embed_images([tmp_path / "a.png"], MODEL)
+        fitted("mfl-q").predict(X[12:])
+        assert torch.get_num_threads() == 5 and torch.equal(torch.get_rng_state(), state)
+    finally:
+        torch.set_num_threads(threads)
+
+
+def test_a_fitted_estimator_answers_alike_in_a_spawned_process_and_in_threads():
+    estimators = [fitted(method) for method in ("mfl-q", "logreg", "bems")]
+    expected = [estimator.predict_proba(X[12:]) for estimator in estimators]
+    spawn = multiprocessing.get_context("spawn")
+    for pool in (ProcessPoolExecutor(1, spawn), ThreadPoolExecutor(3)):
+        with pool:
+            futures = [pool.submit(estimator.predict_proba, X[12:]) for estimator in estimators]
+        for future, wanted in zip(futures, expected, strict=True):
+            np.testing.assert_allclose(future.result(), wanted, atol=0.02)
+
+
+def test_importing_loads_no_heavy_library():
+    code = "import sys, fewmany; print({'torch', 'sklearn', 'dvc'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_outliers_do_not_depend_on_the_size_of_a_block(monkeypatch):
+    x, y = clusters(5, 40)
+    estimator = FewShotClassifier("prototype").fit(x[:100], y[:100])
+    expected = estimator.is_outlier(x[100:], 0.3)
+    monkeypatch.setattr(answers, "BLOCK_PAIRS", 300)
+    assert 10 < expected.sum() < 50 and (estimator.is_outlier(x[100:], 0.3) == expected).all()
