@@ -10,10 +10,14 @@ import pytest
 from PIL import Image
 
 from fewmany import FewShotClassifier, embed_images
+from fewmany.compute.weights import Weights
 from fewmany.evaluation.results import Results
+from fewmany.method import Run
 from fewmany.mfl.layout import unit_base
 from fewmany.mfl.tuples import TupleStream
+from fewmany.mflq.method import MFLQ
 from fewmany.runtime.store import Store
+from helpers import make_tasks
 
 V1 = Path(__file__).parent / "samples/v1"
 KINDS = ["datasets", "embeddings", "tasks", "episodes", "adapted", "predictions"]
@@ -34,6 +38,12 @@ def test_stored_tuples_rebuild_to_classifiers_that_separate_their_prototypes():
     batch = next(stream.batches(0))
     positive, negative = batch.prototypes.chunk(2, dim=1)
     assert ((batch.few_shot[:, :-1] * (positive - negative)).sum(1) > 0).all()
+
+
+def test_a_stored_query_reader_opens_and_reads():
+    support, labels, query, truth = make_tasks(spread=0.7)
+    method = MFLQ(run=Run(1.0, functional=Weights.load(V1 / "mfl-q.safetensors", "functional")))
+    assert (method(support, labels, query).argmax(2) == truth).all()
 
 
 @pytest.mark.parametrize("method", ["mfl-bems", "commfl-iu3", "mfl-q"])

@@ -13,6 +13,7 @@ from fewmany.compute.weights import Weights
 from fewmany.labelling.model import SHIPPED
 from fewmany.method import Row, Run
 from fewmany.mflq import network
+from fewmany.mflq.graph import GraphEvidence
 from fewmany.registry import method_row, registry
 from helpers import PARAMS, make_tasks, train
 
@@ -30,6 +31,7 @@ DETERMINISTIC = [
     "commfl-iu3-ensemble",
     "mfl-near",
     "mfl-q",
+    "mfl-q-bold",
     "mfl-q-even",
     "metamodelnet",
     "soft-kmeans",
@@ -221,6 +223,21 @@ def test_mfl_near_follows_its_equation_and_without_pull_is_the_nearest_prototype
     torch.testing.assert_close(
         method(0.0)(support, labels, query), build("prototype")(support, labels, query)
     )
+
+
+def test_the_graphs_evidence_is_label_spreading_run_to_its_end():
+    support, labels, query = (part[:1] for part in make_tasks()[:3])
+    support, query = Run(1.0).centred(support), Run(1.0).centred(query)
+    x = torch.cat([support, query], 1)[0].double().numpy()
+    cosines = x @ x.T
+    hubness = np.sort(cosines)[:, -11:-1].mean(1)
+    links = np.exp(12 * (cosines - (hubness[:, None] + hubness) / 2)) * (1 - np.eye(30))
+    links /= np.sqrt(np.outer(links.sum(1), links.sum(1)))
+    reached = seeds = np.r_[np.eye(3)[labels[0]], np.zeros((24, 3))]
+    for _ in range(200):
+        reached = seeds + 0.8 * links @ reached
+    found = GraphEvidence(support, labels, query).from_support[0].T
+    np.testing.assert_allclose(found, reached[6:], atol=1e-4)
 
 
 def test_no_updates_is_plain_logistic_regression(build):

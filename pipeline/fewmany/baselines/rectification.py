@@ -17,7 +17,7 @@ def confident_weights(points: Tensor, centres: Tensor, temperature: float) -> Te
 def rectify(
     support: Tensor, labels: Tensor, query: Tensor, temperature: float
 ) -> tuple[Tensor, Tensor]:
-    """Shift the queries in place, and return them with each class's mean of p·x over its members."""
+    """Shift the queries in place. Return them, and each class's mean of p·x over its members."""
     query, centres = shift_queries(support, query, out=query), prototypes(support, labels)
     sums, counts = torch.zeros_like(centres), torch.zeros_like(centres[..., :1])
     for points in (support, query):

@@ -78,14 +78,17 @@ effort:
     train.functionals.mfl.epochs: 1
   best:
     tasks.protocols: [balanced, dirichlet]
-    pretrain.backbone: conv4-linear
+    pretrain.backbone: conv4-smooth
+    pretrain.optimiser: muon
     pretrain.objective: cosine
     pretrain.epochs: 80
+    pretrain.batch_size: 128
+    pretrain.learning_rate: 0.1
     pretrain.label_smoothing: 0.0
     pretrain.colour_jitter: 0.4
     embed.views: crops
     embed.turned_per_class: 100
-    methods: [prototype, logreg, mfl-p-iu3, commfl-iu3, "mfl-q*", bems, mfl-bems, baseline, soft-kmeans, soft-kmeans-priors, bd-cspn, laplacianshot, tim, alpha-tim, pt-map]
+    methods: [prototype, logreg, mfl-near, commfl-iu3, "mfl-q*", bems, mfl-bems, baseline, dc, esfr, soft-kmeans, soft-kmeans-priors, bd-cspn, laplacianshot, tim, alpha-tim, pt-map]
     train.functionals.mfl-q.steps: 6000
     train.functionals.mfl-q-bold.steps: 3000
     train.functionals.mfl-q-even.steps: 3000

@@ -14,7 +14,6 @@ from fewmany.geometry import centre_on_task, one_hot
 
 CANDIDATES = 10  # the classes nearest to a query; the others keep their distance behind these
 SHARPNESS = (8.0, 24.0)  # of the two softmaxes over a query's neighbours
-FIXED, CHANGING = 11, 15  # how many values `Evidence.fixed` and `Evidence.changing` give
 
 
 class View(NamedTuple):
@@ -37,6 +36,8 @@ def relative(values: Tensor) -> Tensor:
 
 
 class Evidence:
+    counts = (11, 15)  # how many values `fixed` and `changing` give
+
     def __init__(self, support: Tensor, labels: Tensor, query: Tensor) -> None:
         members = one_hot(labels).to(support)
         self.shots = shots = members.sum(1)[..., None]

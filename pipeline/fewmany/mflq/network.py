@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewmany.mflq.evidence import CHANGING, FIXED, Evidence
+from fewmany.mflq.evidence import Evidence
+from fewmany.mflq.graph import GraphEvidence
 
 MEMORY = 2  # values that a pair hands to the next round
 BALANCING_STEPS = 5  # of Sinkhorn's, after each round of a reader that expects even queries
@@ -22,12 +23,15 @@ def group_size(ways: int) -> int:
 
 
 class QueryReader(nn.Module):
-    def __init__(self, hidden: int, rounds: int, balanced: bool = False) -> None:
+    def __init__(
+        self, hidden: int, rounds: int, balanced: bool = False, graph: bool = False
+    ) -> None:
         super().__init__()
-        self.balanced = balanced
-        self.arguments = {"hidden": hidden, "rounds": rounds, "balanced": balanced}
-        self.fixed = nn.Linear(FIXED, hidden)
-        self.changing = nn.Linear(CHANGING + 2 * MEMORY, hidden, bias=False)
+        self.balanced, self.evidence = balanced, GraphEvidence if graph else Evidence
+        self.arguments = {"hidden": hidden, "rounds": rounds, "balanced": balanced, "graph": graph}
+        fixed, changing = self.evidence.counts
+        self.fixed = nn.Linear(fixed, hidden)
+        self.changing = nn.Linear(changing + 2 * MEMORY, hidden, bias=False)
         self.round = nn.Parameter(torch.zeros(rounds, hidden))
         middle, last = nn.Linear(hidden, hidden), nn.Linear(hidden, 5 + MEMORY)
         last.weight.data[:5] = last.bias.data[:5] = 0  # so it starts as the nearest prototype
@@ -38,7 +42,7 @@ class QueryReader(nn.Module):
 
         In a round, score ← score/2 + δ + a weighted sum of four similarities to the class.
         """
-        evidence = Evidence(support, labels, query)
+        evidence = self.evidence(support, labels, query)
         near, cosine, *_ = fixed = evidence.fixed()
         context = self.fixed(torch.stack(fixed, dim=3))
         scores, memory, rounds = 2 * near, near.new_zeros(*near.shape, MEMORY), []
