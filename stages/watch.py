@@ -32,9 +32,11 @@ def _record(name: str, folders: list[str]) -> None:
 
 
 def main(stage: Stage) -> None:
-    folders = json.loads((WATCHED / f"{stage.item}.json").read_bytes())["folders"]
+    path = WATCHED / f"{stage.item}.json"
+    # An experiment's copy may lack the record. An empty one makes `prepare` run, and write it.
+    folders = json.loads(path.read_bytes())["folders"] if path.exists() else []
     source = stage.value("data.sets").get(stage.item, {}).get("source", "")
-    if os.path.exists(source):  # a colleague without the images keeps what was pulled
+    if os.path.exists(source) or not folders:  # a colleague without the images keeps the record
         _record(stage.item, folders)
 
 

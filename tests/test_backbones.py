@@ -90,6 +90,13 @@ def test_what_a_gpu_trains_loads_on_a_cpu(tmp_path):
     np.testing.assert_allclose(embed(loaded, images), embed(backbone, images), atol=0.02)
 
 
+def test_a_timm_model_with_odd_tensors_runs_and_one_of_another_size_is_refused():
+    name = "timm/lambda_resnet26t"  # it has a convolution in three dimensions
+    assert Backbone(name, 64).eval()(torch.zeros(1, 64, 64, 3)).shape == (1, 2048)
+    with pytest.raises(FewmanyError, match="does not run on 224 px images; its own size is 256"):
+        Backbone("timm/halo2botnet50ts_256", 224)
+
+
 def test_a_device_that_is_not_there_is_refused(monkeypatch):
     monkeypatch.setenv("FEWMANY_DEVICE", "cuda:99")
     with pytest.raises(FewmanyError, match="'cuda:99', and this machine has cpu"):

@@ -72,10 +72,15 @@ def _on_cluster(
             raise FewmanyError(f"a worker lacks {error.name}: install fewmany there") from None
         # Each job asks again, for the sake of workers that join later.
         task = partial(_admit_and_run, ours, work.resolve(), function)
-        for future in distributed.as_completed(
-            client.map(task, jobs, pure=False), loop=client.loop
-        ):
-            yield future.result()
+        futures = client.map(task, jobs, pure=False)
+        try:
+            for future in distributed.as_completed(futures, loop=client.loop):
+                yield future.result()
+        except distributed.KilledWorker:
+            raise FewmanyError(
+                "one job killed several workers, most likely by their memory limit. Finished "
+                "shards are kept: give each worker more memory, and run again."
+            ) from None
 
 
 def _source(module: str) -> str | None:

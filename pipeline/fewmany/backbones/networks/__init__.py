@@ -38,7 +38,9 @@ class Backbone(nn.Module):
         scaling = getattr(self.body, "pretrained_cfg", {"mean": [0.5] * 3, "std": [0.25] * 3})
         for key in ("mean", "std"):
             self.register_buffer(key, 255 * torch.tensor(scaling[key]).view(-1, 1, 1))
-        self.to(memory_format=torch.channels_last)
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.to(memory_format=torch.channels_last)
 
     def maps(self, images: Tensor) -> Tensor:
         """Images (batch, height, width, 3) from 0 to 255, to the body's output, unflattened."""

@@ -4,6 +4,7 @@ from typing import Any
 
 import huggingface_hub
 import timm
+import torch
 from torch import nn
 
 from fewmany.runtime.errors import FewmanyError
@@ -22,7 +23,16 @@ def build(name: str, image_size: int, published: bool) -> nn.Module:
             raise FewmanyError(f"timm publishes no weights for {architecture}")
         file = _download(config.hf_hub_id)
         options["pretrained_cfg_overlay"] = {"file": file, "custom_load": False}
-    return timm.create_model(architecture, pretrained=published, num_classes=0, **options)
+    try:
+        model = timm.create_model(architecture, pretrained=published, num_classes=0, **options)
+        with torch.no_grad():
+            model.eval()(torch.zeros(1, 3, image_size, image_size))
+    except (AssertionError, RuntimeError, TypeError) as error:
+        raise FewmanyError(
+            f"{architecture} does not run on {image_size} px images; its own size is "
+            f"{config.input_size[1]} px. {error}"
+        ) from None
+    return model
 
 
 def _download(repository: str) -> str:
