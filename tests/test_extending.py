@@ -1,9 +1,10 @@
-"""The guide's new method, added as it says."""
+"""The guide's new method and backbone, added as it says."""
 
 import re
 
 import pytest
 
+from fewmany.runtime.store import Store
 from helpers import ROOT
 
 pytestmark = pytest.mark.slow
@@ -26,3 +27,18 @@ def test_a_method_is_one_file_and_one_line(project):
         )
     )
     assert scores["nearest"] == scores["prototype"]  # at one shot they are the same rule
+
+
+def test_a_backbone_is_one_file_and_one_line(project):
+    guide = (ROOT / "docs/extending.md").read_text()
+    networks = project.path / "pipeline/fewmany/backbones/networks"
+    (networks / "patches.py").write_text(re.findall("```python\n(.*?)```", guide, re.DOTALL)[1])
+    names = (networks / "__init__.py").read_text()
+    (networks / "__init__.py").write_text(
+        names.replace("NETWORKS = {", 'NETWORKS = {"patches": "patches",')
+    )
+    project.run("fewmany", "preset", "--backbone", "patches")
+    project.repro("embed@glyphs")
+    assert (
+        Store(project.path / "data/embeddings/glyphs.zarr", "embeddings").attributes["width"] == 128
+    )

@@ -94,6 +94,14 @@ def test_a_corrupt_query_costs_only_its_own_answer(home):
     assert all(f"query/{name}" in said for name in ("bad.jpg", "copy.jpg", "gone.png"))
 
 
+def test_skipped_files_and_a_class_inside_another_are_named(home):
+    for name in ("a.CR3", "b.cr3", "clip.mov"):
+        (home / "query" / name).write_bytes(bytes(100))
+    write_tree(home / "support", [("NA/old", 9)], 1)
+    rows, said = predict()
+    assert len(rows) == 8 and "2 .cr3, 1 .mov" in said and "of their own: NA/old" in said
+
+
 def test_bad_examples_are_named(home):
     shutil.copy(home / "support/2/0.png", home / "support/NA/twin.png")
     with pytest.raises(

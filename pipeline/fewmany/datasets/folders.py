@@ -2,11 +2,12 @@
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from fewmany.datasets.images import is_image
-from fewmany.runtime.errors import FewmanyError, some
+from fewmany.runtime.errors import FewmanyError, note, some
 
 Labelled = list[tuple[Path, str]]
 LITTER = {"thumbs.db", "__macosx", "@eadir", "__pycache__", "$recycle.bin"}
@@ -36,7 +37,16 @@ def find_images(path: Path) -> list[Path]:
     """One file, or every image in a tree."""
     if not path.exists():
         raise FewmanyError(f"{path} does not exist")
-    found = [file for _, files, _ in walk(path) for file in files] if path.is_dir() else [path]
+    if not path.is_dir():
+        return [path]
+    found: list[Path] = []
+    skipped: Counter[str] = Counter()
+    for folder, files, _ in walk(path):
+        found += files
+        others = sorted({*entries(folder)} - {*files})
+        skipped.update(other.suffix.lower() or other.name for other in others if other.is_file())
+    if skipped:  # a camera's raw files are photos to their owner
+        note(f"Skipped, as no known kind of image: {some(f'{n} {s}' for s, n in skipped.items())}")
     if not found:
         raise FewmanyError(f"{path} holds no images")
     return found
@@ -65,4 +75,7 @@ def read_tree(root: Path) -> Labelled:
         raise FewmanyError(f"these images are in no class's folder: {some(loose)}")
     if empty:
         raise FewmanyError(f"these classes hold no images: {some(empty)}")
+    classes = {name for _, name in labelled}
+    if inner := sorted(name for name in classes if name.rpartition("/")[0] in classes):
+        note(f"These lie in another class's folder, and are classes of their own: {some(inner)}")
     return labelled
