@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field, InstanceOf
 from torch import Tensor
 
-from fewmany.compute.weights import Weights
+from fewmany.compute.weights import Network, Weights
 from fewmany.geometry import unit
 from fewmany.runtime.errors import FewmanyError
 from fewmany.runtime.settings import Name, Settings, parse
@@ -27,6 +27,11 @@ class Run:
     base_classes: Callable[[], list[Tensor]] | None = None  # each one's raw embeddings
     functional: Weights | None = None
     adapt: Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]] | None = None
+
+    def trained(self, kind: Callable[..., Network]) -> Network:
+        """The functional that the method's row names, as a network of this kind."""
+        assert self.functional is not None
+        return self.functional.restore(kind)
 
     def centred(self, points: Tensor) -> Tensor:
         """Subtract the base classes' mean, then normalise (CL2N)."""

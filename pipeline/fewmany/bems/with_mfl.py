@@ -30,8 +30,7 @@ class MFLWithBEMS(Method):
 
     @cached_property
     def functional(self) -> Functional:
-        assert self.run.functional is not None
-        return self.run.functional.restore(Functional)
+        return self.run.trained(Functional)
 
     def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         assert self.run.adapt is not None

@@ -93,12 +93,15 @@ effort:
     train.functionals.mfl-q-bold.steps: 3000
     train.functionals.mfl-q-even.steps: 3000
     # The rivals' settings that did best on CIFAR-FS's validation classes with this backbone.
-    evaluate.methods.soft-kmeans.temperature: 5
-    evaluate.methods.soft-kmeans-priors.steps: 10
+    evaluate.methods.soft-kmeans-priors.temperature: 7
     evaluate.methods.laplacianshot.weight: 0.3
+    evaluate.methods.laplacianshot.neighbours: 5
     evaluate.methods.tim.temperature: 5
-    evaluate.methods.alpha-tim.temperature: 7
+    evaluate.methods.alpha-tim.temperature: 5
     evaluate.methods.pt-map.power: 1
+    evaluate.methods.dc.samples: 100
+    # Its five networks would take most of the hour.
+    evaluate.methods.esfr.networks: 1
   rivals:
     tasks.protocols: [balanced, dirichlet]
     more_methods: [baseline, metamodelnet, dc, soft-kmeans, soft-kmeans-priors, bd-cspn, laplacianshot, esfr, tim, alpha-tim, pt-map]

@@ -18,8 +18,7 @@ class MFL(Method):
 
     @cached_property
     def functional(self) -> Functional:
-        assert self.run.functional is not None
-        return self.run.functional.restore(Functional)
+        return self.run.trained(Functional)
 
     def takes(self, ways: int) -> bool:
         return self.functional.ways in (None, ways)

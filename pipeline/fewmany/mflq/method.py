@@ -21,8 +21,7 @@ class MFLQ(Method):
 
     @cached_property
     def reader(self) -> QueryReader:
-        assert self.run.functional is not None
-        return self.run.functional.restore(QueryReader)
+        return self.run.trained(QueryReader)
 
     @property
     def assumes_balance(self) -> bool:  # type: ignore[override]

@@ -37,8 +37,7 @@ class MFLNear(Method):
 
     @cached_property
     def attractor(self) -> Attractor:
-        assert self.run.functional is not None
-        return self.run.functional.restore(Attractor)
+        return self.run.trained(Attractor)
 
     def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         return self.attractor(self.run.centred(support), labels, self.run.centred(query))

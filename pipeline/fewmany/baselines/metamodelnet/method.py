@@ -49,8 +49,7 @@ class MetaModelNet(Method):
 
     @cached_property
     def chain(self) -> Chain:
-        assert self.run.functional is not None
-        return self.run.functional.restore(Chain)
+        return self.run.trained(Chain)
 
     def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         return self.chain.classify(support, labels, query, self.c)
