@@ -240,6 +240,16 @@ def test_the_graphs_evidence_is_label_spreading_run_to_its_end():
     np.testing.assert_allclose(found, reached[6:], atol=1e-4)
 
 
+@pytest.mark.parametrize(("shot", "odds"), [(1, 1.5), (4, 1.5**2.5)])
+def test_mfl_q_overrules_the_prototype_only_at_its_odds(build, shot, odds):
+    task = make_tasks(count=60, shot=shot, spread=2.5)[:3]
+    free = build("mfl-q").model_copy(update={"caution": 1})(*task).softmax(2)
+    nearest = build("prototype")(*task).argmax(2)
+    clear = free.amax(2) / free.gather(2, nearest[..., None])[..., 0] >= odds
+    assert clear.any() and (free.argmax(2) != nearest)[~clear].any()
+    assert torch.equal(build("mfl-q")(*task).argmax(2), free.argmax(2).where(clear, nearest))
+
+
 def test_no_updates_is_plain_logistic_regression(build):
     task = make_tasks()[:3]
     untouched = build("mfl-iu3").model_copy(update={"updates": 0})

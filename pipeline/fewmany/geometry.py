@@ -37,6 +37,11 @@ def soft(scores: Tensor) -> Tensor:
     return scores.mT.softmax(1).mT
 
 
+def drawn_toward(points: Tensor, means: Tensor, sharpness: float, pull: Tensor | float) -> Tensor:
+    """x + pull · Σ_b softmax_b(sharpness · x·μ_b) μ_b, for the same means μ in every task."""
+    return points + pull * (sharpness * points @ means.T).softmax(2) @ means
+
+
 def centre_on_task(support: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
     """Subtract the mean of all a task's points, then normalise."""
     count = support.shape[1] + query.shape[1]

@@ -118,7 +118,7 @@ functionals:
   metamodelnet: {code: baselines/metamodelnet, reads: episodes.zarr}
   mfl-near: {code: near, reads: none}
   mfl-q: &mfl-q {code: mflq, reads: none, hidden: 48, batch_size: 32, optimiser: adam, learning_rate: 0.005, milestones: null}
-  mfl-q-bold: {<<: *mfl-q, standard: 1, altered: 0, regret: 0, graph: true, even: 0, concentrations: [1, 4]}
+  mfl-q-bold: {<<: *mfl-q, standard: 1, altered: 0, regret: 0, graph: true, even: 0, concentrations: [1, 4], push: 0.3}
   mfl-q-even: {<<: *mfl-q, standard: 1, altered: 0, regret: 0, graph: true, balanced: true}
 
 variants:

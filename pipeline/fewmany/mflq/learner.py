@@ -29,6 +29,7 @@ class ReaderLearner(Learner):
     regret: NonNegativeFloat = 4.0
     balanced: bool = False  # whether to count on every class having as many queries
     graph: bool = False  # whether to read how labels spread over the task's graph
+    push: NonNegativeFloat = 0.0  # how far to move a new task's images from the base classes
     concentrations: tuple[PositiveFloat, PositiveFloat] = (0.03, 20.0)  # of the Dirichlet mixes
     # The shares of tasks that are 5-way with 75 queries, that have even queries, and whose
     # embeddings are altered to resemble another backbone's.
@@ -39,7 +40,10 @@ class ReaderLearner(Learner):
     def train(self, material: Material) -> Weights:
         base, validation = (Pool(material.embeddings, split) for split in ("base", "validation"))
         torch.manual_seed(self.seed)
-        reader = QueryReader(self.hidden, self.rounds, self.balanced, self.graph)
+        known = len(material.embeddings.attributes["classes"]["base"]) if self.push else 0
+        shape = (known, base.means.shape[1])
+        reader = QueryReader(self.hidden, self.rounds, self.balanced, self.graph, self.push, shape)
+        reader.base_means.copy_(base.means[:known])
 
         def loss(rng: np.random.Generator) -> Tensor:
             *task, truth = self._tasks(base, rng, material.device)

@@ -16,7 +16,8 @@ class MFLQ(Method):
     learner = "mfl-q"
 
     # It overrules the nearest prototype only at these odds or better. No rule can gain on every mix
-    # of classes by guessing the mix, and this keeps what a wrong guess costs small.
+    # of classes by guessing the mix, and this keeps what a wrong guess costs small. More shots
+    # make a better prototype, and raise the odds toward their cube.
     caution: float = Field(1.5, ge=1)
 
     @cached_property
@@ -33,7 +34,8 @@ class MFLQ(Method):
         scores = self.reader.classify(support, labels, query)
         own, best = scores.gather(2, nearest), scores.amax(2, keepdim=True)
         # Where the prototype's class stands, it moves only just ahead: the odds stay nearly true.
-        stands = (own < best) & (own + math.log(self.caution) > best)
+        margin = math.log(self.caution) * (3 - 2 * scores.shape[2] / support.shape[1])
+        stands = (own < best) & (own + margin > best)
         return scores.scatter(2, nearest, own.where(~stands, best + 0.01))
 
 

@@ -1,7 +1,8 @@
 """A learnt rule that refines class scores from the other queries, without assuming their mix.
 
 It sees similarities and never coordinates, so one set of weights serves any backbone, width and
-number of classes. One small network is shared by all pairs of a query and a candidate class.
+number of classes, unless it has a `push`.
+One small network is shared by all pairs of a query and a candidate class.
 """
 
 import math
@@ -10,9 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fewmany.geometry import drawn_toward, unit
 from fewmany.mflq.evidence import Evidence
 from fewmany.mflq.graph import GraphEvidence
 
+BASE_SHARPNESS = 7.0
 MEMORY = 2  # values that a pair hands to the next round
 BALANCING_STEPS = 5  # of Sinkhorn's, after each round of a reader that expects even queries
 
@@ -23,12 +26,29 @@ def group_size(ways: int) -> int:
 
 
 class QueryReader(nn.Module):
+    base_means: Tensor
+
     def __init__(
-        self, hidden: int, rounds: int, balanced: bool = False, graph: bool = False
+        self,
+        hidden: int,
+        rounds: int,
+        balanced: bool = False,
+        graph: bool = False,
+        push: float = 0.0,
+        base_shape: tuple[int, int] = (0, 0),
     ) -> None:
         super().__init__()
         self.balanced, self.evidence = balanced, GraphEvidence if graph else Evidence
-        self.arguments = {"hidden": hidden, "rounds": rounds, "balanced": balanced, "graph": graph}
+        self.arguments = {
+            "hidden": hidden,
+            "rounds": rounds,
+            "balanced": balanced,
+            "graph": graph,
+            "push": push,
+            "base_shape": base_shape,
+        }
+        self.push = push
+        self.register_buffer("base_means", torch.zeros(base_shape), persistent=push > 0)
         fixed, changing = self.evidence.counts
         self.fixed = nn.Linear(fixed, hidden)
         self.changing = nn.Linear(changing + 2 * MEMORY, hidden, bias=False)
@@ -62,6 +82,11 @@ class QueryReader(nn.Module):
 
     def classify(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         """Scores for normalised embeddings, at a cost that is linear in the queries."""
+        if self.push:  # the backbone draws images toward the classes that it knows: false clusters
+            support, query = (
+                unit(drawn_toward(x, self.base_means, BASE_SHARPNESS, -self.push))
+                for x in (support, query)
+            )
         size = group_size(int(labels.max()) + 1)
         if query.shape[1] <= size and _surely_distinct(query):
             return self(support, labels, query)[-1]

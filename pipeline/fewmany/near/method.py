@@ -1,9 +1,7 @@
 """The nearest prototype, after each image moves toward the base classes that it resembles.
 
-    x ← x + (pull / shots) · Σ_b softmax_b(sharpness · x·μ_b) μ_b
-
 One image is a noisy guess at its class's mean, and related base classes show where that mean is
-likely to be. More shots need less of their help.
+likely to be. More shots need less of their help, so the pull is divided by the shots.
 """
 
 from functools import cached_property
@@ -11,7 +9,7 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
-from fewmany.geometry import closeness, prototypes
+from fewmany.geometry import closeness, drawn_toward, prototypes
 from fewmany.method import Method
 
 
@@ -26,8 +24,7 @@ class Attractor(nn.Module):
     def forward(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         pull = self.pull * (labels.max() + 1) / support.shape[1]
         support, query = (
-            x + pull * (self.sharpness * x @ self.means.T).softmax(2) @ self.means
-            for x in (support, query)
+            drawn_toward(x, self.means, self.sharpness, pull) for x in (support, query)
         )
         return 10 * closeness(query, prototypes(support, labels))
 
