@@ -19,10 +19,11 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from benchmarks.common import ENV, command, row, seconds
-from fewmany.runtime.settings import read_yaml
+from fewmany.runtime.settings import look_up, read_yaml
 from tests.helpers import write_tree
 
 CAP = 4 << 30
+BRIEF = {"data.image_size": 32, "pretrain.epochs": 2, "train.shared.steps": 100, "tasks.count": 100}
 # Classes, images a class, shots, and queries a class.
 SIZES = {
     "small": (20, 10, 1, 5),
@@ -33,9 +34,11 @@ SIZES = {
 }
 
 
-def edit(project, section, key, value):
+def edit(project, changes):
     params = read_yaml(project / "params.yaml")
-    params[section][key] = value
+    for key, value in changes.items():
+        section, _, last = key.rpartition(".")
+        look_up(params, section)[last] = value
     YAML(typ="safe").dump(params, project / "params.yaml")
 
 
@@ -57,9 +60,7 @@ def repro(project):
 
 def reruns(project):
     row("Nothing to do", f"{seconds(lambda: repro(project), 3)[0]:.1f} s")
-    params = read_yaml(project / "params.yaml")["evaluate"]["methods"]
-    params["soft-kmeans"]["temperature"] = 5
-    edit(project, "evaluate", "methods", params)
+    edit(project, {"evaluate.methods.soft-kmeans.temperature": 5})
     times, _ = repro(project)
     imports = {
         stage: min(command("python", "-c", f"import stages.{stage}", cwd=project)[0] for _ in "12")
@@ -82,14 +83,7 @@ def measure(name, folder):
 
     commands = {"init": command("fewmany", "init", project)}
     commands["preset"] = timed("preset", "folder", "--source", photos)
-    for setting in (
-        ("data", "image_size", 32),
-        ("pretrain", "epochs", 2),
-        ("tasks", "shots", [shots]),
-        ("tasks", "queries", queries),
-        ("tasks", "count", 100),
-    ):
-        edit(project, *setting)
+    edit(project, BRIEF | {"tasks.shots": [shots], "tasks.queries": queries})
     times, memory = repro(project)
     commands = commands | {"dvc repro": (times.total(), memory)}
     commands["export"] = timed("export", folder / "model")
