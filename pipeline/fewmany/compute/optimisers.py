@@ -32,7 +32,7 @@ def rate_schedule(
 
 
 class Muon(torch.optim.SGD):
-    """SGD, but a convolution moves along its momentum made orthogonal (Jordan et al., 2024).
+    """SGD, but a convolution moves along its momentum made orthogonal.
 
     torch's own Muon takes only matrices, and works in bfloat16 even where that is emulated.
     """

@@ -2,7 +2,7 @@
 
 A hub lies near everything, so each cosine is first lowered by half of both ends' hubness, the mean
 cosine to their nearest points. With W the normalised exponentials of those, labels spread by
-(I − αW)⁻¹ (Zhou et al., 2004).
+(I − αW)⁻¹.
 """
 
 import torch
