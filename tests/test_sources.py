@@ -38,8 +38,10 @@ def test_a_change_to_images_kept_elsewhere_reruns_prepare(project, tmp_path, thr
     assert stored(project) != before
     if through == "linked folders":
         picture(98).save(real / "class 0/new.png")
-        project.run("dvc", "exp", "run", "--temp", "--name", "more", "prepare@mine")
-        project.run("dvc", "exp", "apply", "more")
+        assert "Running stage 'prepare" in project.run(
+            "dvc", "exp", "run", "--temp", "prepare@mine"
+        )
+        project.repro("prepare@mine")
         assert len(stored(project)[0]) == len(before[0]) * 7 // 6
         source.rename(tmp_path / "gone")
         assert "prepare@mine" not in project.repro("--allow-missing", "prepare@mine")
