@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from fewmany.datasets.images import is_image
 from fewmany.runtime.errors import FewmanyError, note, some
@@ -19,16 +20,29 @@ def entries(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(names)]
 
 
-def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[tuple[Path, list[Path], bool]]:
-    """Yield each folder, its images, and whether it is a leaf. Links are followed, loops not."""
+class Listing(NamedTuple):
+    folder: Path
+    images: list[Path]
+    other_files: list[Path]
+    is_leaf: bool
+
+
+def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Listing]:
+    """List each folder of a tree. Links are followed, loops not."""
     real = folder.resolve()
     if any(ancestor.is_relative_to(real) for ancestor in above):
         return
     folders: list[Path] = []
-    files: list[Path] = []
+    images: list[Path] = []
+    others: list[Path] = []
     for path in entries(folder):
-        (folders if path.is_dir() else files).append(path)
-    yield folder, [path for path in files if is_image(path)], not folders
+        if path.is_dir():
+            folders.append(path)
+        elif is_image(path):
+            images.append(path)
+        elif path.is_file():
+            others.append(path)
+    yield Listing(folder, images, others, not folders)
     for child in folders:
         yield from walk(child, (*above, real))
 
@@ -41,10 +55,9 @@ def find_images(path: Path) -> list[Path]:
         return [path]
     found: list[Path] = []
     skipped: Counter[str] = Counter()
-    for folder, files, _ in walk(path):
-        found += files
-        others = sorted({*entries(folder)} - {*files})
-        skipped.update(other.suffix.lower() or other.name for other in others if other.is_file())
+    for listing in walk(path):
+        found += listing.images
+        skipped.update(other.suffix.lower() or other.name for other in listing.other_files)
     if skipped:  # a camera's raw files are photos to their owner
         note(f"Skipped, as no known kind of image: {some(f'{n} {s}' for s, n in skipped.items())}")
     if not found:
@@ -61,7 +74,7 @@ def read_tree(root: Path) -> Labelled:
     """Each folder with images is a class, named by its path under `root`."""
     labelled: Labelled = []
     empty, loose = [], []
-    for folder, files, leaf in walk(root):
+    for folder, files, _, leaf in walk(root):
         name = class_name(folder.relative_to(root).as_posix())
         if folder == root:
             loose = files

@@ -12,7 +12,7 @@ def unseen_folders(source: Path, items: Iterable[object]) -> list[str]:
     """The folders that `source` links to, or takes `items` from, outside its own tree."""
     folders = {item.parent for item in items if isinstance(item, Path)}
     if any(os.path.islink(f"{top}/{name}") for top, names, _ in os.walk(source) for name in names):
-        folders |= {folder for folder, _, _ in walk(source)}
+        folders |= {listing.folder for listing in walk(source)}
     real = source.resolve()
     return sorted(str(folder) for folder in folders if not folder.resolve().is_relative_to(real))
 
