@@ -43,7 +43,9 @@ class Muon(torch.optim.SGD):
             rate = FILTER_RATE * group["lr"]
             for filters in group["params"]:
                 if filters.ndim == 4 and filters.grad is not None:
-                    mean = self.state[filters].setdefault("mean", torch.zeros_like(filters))
+                    if not self.state[filters]:
+                        self.state[filters]["mean"] = torch.zeros_like(filters)
+                    mean = self.state[filters]["mean"]
                     ahead = filters.grad.lerp(mean.lerp_(filters.grad, 1 - MOMENTUM), MOMENTUM)
                     filters.mul_(1 - rate * FILTER_DECAY * group["weight_decay"])
                     filters.sub_(orthogonal(ahead.flatten(1)).view(filters.shape), alpha=rate)
