@@ -10,7 +10,7 @@ import shutil
 import sys
 import tempfile
 import time
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -75,7 +75,7 @@ def worst_error(problems):
 
 def training_rates(store, base, form, blocks, steps):
     """Tuples a second from the store, from ready-made batches and from a DataLoader, all in our
-    loop; and from a DataLoader in the usual loop, with float32 and torch's default Adam.
+    loop; and from a DataLoader in the usual loop, with float32 and torch's own Adam and dropout.
     """
     stream = TupleStream(store, base, 256, prototypes=form != "plain")
     network = Functional(base.shape[1], form, blocks, 600, 0.9, "logistic")
@@ -108,7 +108,10 @@ def training_rates(store, base, form, blocks, steps):
             sum(torch.nn.functional.mse_loss(f, many_shot) for f in updates).backward()
             plain.step()
 
-    return *(1 / (1 / turns).mean(0)), rate(loader, 350), len(dense) / seconds(usual)[0]
+    from_loader = rate(loader, 350)
+    for branch in chain.from_iterable(network.blocks):
+        branch.dropout = torch.nn.Dropout(branch.dropout.p)
+    return *(1 / (1 / turns).mean(0)), from_loader, len(dense) / seconds(usual)[0]
 
 
 def through_dask(project, workers):

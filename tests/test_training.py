@@ -6,7 +6,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from fewmany.compute import fitting
-from fewmany.mfl.functional import Functional
+from fewmany.mfl.functional import Dropout, Functional
 from fewmany.mfl.layout import unit_base
 from fewmany.mfl.multiclass import MulticlassLearner
 from fewmany.runtime.errors import FewmanyError
@@ -64,6 +64,18 @@ def test_the_checkpoint_that_validates_best_is_kept(tmp_path):
 def test_divergence_is_an_error(embeddings, tuples, tmp_path):
     with pytest.raises(FewmanyError, match="diverged"):
         train("mfl", embeddings, tuples, tmp_path, optimiser="sgd", learning_rate=1e12)
+
+
+@pytest.mark.parametrize("share", [0.0, 0.5, 0.9])
+def test_dropout_drops_its_share_of_each_unit_independently_and_keeps_the_mean(share):
+    torch.manual_seed(0)
+    ones = torch.ones(40_001, 7)
+    dropped = Dropout(share)(ones)
+    np.testing.assert_allclose(dropped[dropped != 0], 1 / (1 - share), rtol=1e-6)
+    kept = (dropped != 0).float()
+    together = (1 - share) ** 2 + share * (1 - share) * np.eye(7)
+    np.testing.assert_allclose(kept.T @ kept / len(kept), together, atol=0.01)
+    assert torch.equal(Dropout(share).eval()(ones), ones)
 
 
 def test_no_gradient_passes_between_blocks():

@@ -13,6 +13,18 @@ from fewmany.solvers.primal import Loss
 Form = Literal["plain", "prototypes", "composite"]
 
 
+class Dropout(nn.Dropout):
+    """Four draws from each 64-bit random number. At one each, masks take a third of a CPU step."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not self.training:
+            return inputs
+        words = inputs.new_empty(inputs.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        draws = words.view(torch.int16)[: inputs.numel()].view(inputs.shape)
+        kept = draws.ge_(int(self.p * 2**16) - 2**15)
+        return inputs * kept.to(inputs).div_(1 - self.p)
+
+
 class Branch(nn.Module):
     """Linear, BatchNorm, LeakyReLU, dropout, Linear. It starts at zero, and T as the identity."""
 
@@ -21,7 +33,7 @@ class Branch(nn.Module):
         self.first = nn.Sequential(
             nn.Linear(inputs, hidden, bias=False), nn.BatchNorm1d(hidden), nn.LeakyReLU(0.01)
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.last = nn.Linear(hidden, outputs)
         nn.init.zeros_(self.last.weight)
         nn.init.zeros_(self.last.bias)
