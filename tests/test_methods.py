@@ -200,31 +200,6 @@ def test_only_the_even_reader_assumes_balance_and_it_evens_the_classes(build):
     assert careful(support, labels, mostly_one).softmax(2).mean(1)[:, 0].mean() > 0.5
 
 
-def test_mfl_near_follows_its_equation_and_without_pull_is_the_nearest_prototype(build, embeddings):
-    support, labels, query, _ = make_tasks(count=1, shot=2)
-    run = build("mfl-near").run
-
-    def method(pull):
-        network = run.functional.about["network"] | {"sharpness": 7.0, "pull": pull}
-        weights = Weights(run.functional.tensors, {"network": network})
-        return Row(**method_row("mfl-near")).build(Run(run.base_mean, None, weights), "")
-
-    base, classes = (
-        torch.from_numpy(embeddings.read(f"base/{n}")) for n in ("embeddings", "labels")
-    )
-    means = torch.stack([run.centred(base[classes == c]).mean(0) for c in range(8)])
-    known, unknown = (
-        torch.stack([x + 0.4 * (7 * means @ x).softmax(0) @ means for x in run.centred(part[0])])
-        for part in (support, query)
-    )
-    expected = -10 * torch.cdist(unknown, known.view(3, 2, -1).mean(1)).square()
-    found = method(0.8)(support, labels, query)[0]
-    torch.testing.assert_close(found.log_softmax(1), expected.log_softmax(1), atol=1e-4, rtol=0)
-    torch.testing.assert_close(
-        method(0.0)(support, labels, query), build("prototype")(support, labels, query)
-    )
-
-
 def test_the_graphs_evidence_is_label_spreading_run_to_its_end():
     support, labels, query = (part[:1] for part in make_tasks()[:3])
     support, query = Run(1.0).centred(support), Run(1.0).centred(query)

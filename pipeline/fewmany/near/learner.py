@@ -1,17 +1,20 @@
-"""Take the base classes' means, and let the validation tasks choose how hard they pull."""
+"""Measure the base classes, and let the validation tasks choose how much of that to use."""
 
+from collections.abc import Iterator
 from itertools import product
 
 import torch
+from torch import Tensor
 
 from fewmany.compute.weights import Weights
 from fewmany.learner import Learner, Material
 from fewmany.method import Run
-from fewmany.near.method import MFLNear
+from fewmany.near.method import MFLNear, damped
 from fewmany.runtime.rows import group_rows
 
-# Pairs of a sharpness and a pull. The first is the nearest prototype itself.
-CANDIDATES = [(0.0, 0.0), *product((5.0, 10.0, 20.0), (0.25, 0.5, 1.0))]
+RANK = 128
+STRENGTHS = (0.0, 0.125, 0.5)  # of the damping
+PULLS = [(0.0, 0.0), *product((5.0, 10.0, 20.0), (0.25, 0.5, 1.0))]  # with their sharpness first
 
 
 class NearLearner(Learner):
@@ -21,17 +24,28 @@ class NearLearner(Learner):
     def train(self, material: Material) -> Weights:
         store = material.embeddings
         base, mean = (torch.from_numpy(store.read(f"base/{n}")) for n in ("embeddings", "mean"))
-        members = group_rows(store.read("base/labels"))
-        means = torch.stack([Run(mean).centred(base[rows]).mean(0) for rows in members])
-        about = {"learner": self.kind, "curve": []}
-        shape = {"classes": len(means), "width": len(mean)}
+        classes = [Run(mean).centred(base[rows]) for rows in group_rows(store.read("base/labels"))]
+        torch.manual_seed(self.seed)
         return max(
-            (
-                Weights({"means": means}, about | {"network": shape | {"sharpness": s, "pull": p}})
-                for s, p in CANDIDATES
-            ),
+            self._candidates(classes),
             key=lambda weights: material.validate(MFLNear(run=Run(mean, functional=weights))),
         )
+
+    def _candidates(self, classes: list[Tensor]) -> Iterator[Weights]:
+        """The first changes nothing, and so wins a tie."""
+        residuals = torch.cat([x - x.mean(0) for x in classes])
+        _, values, directions = torch.svd_lowrank(residuals, min(RANK, *residuals.shape))
+        width, rank = directions.shape
+        # In units of the mean variance, over all directions.
+        variances = width * values.square() / residuals.square().sum().clamp(min=1e-12)
+        for strength in STRENGTHS:
+            damping = 1 - (1 + strength * variances).rsqrt()
+            means = torch.stack([damped(x, directions, damping).mean(0) for x in classes])
+            tensors = {"directions": directions, "damping": damping, "means": means}
+            for sharpness, pull in PULLS:
+                shape = {"classes": len(classes), "width": width, "rank": rank}
+                network = shape | {"sharpness": sharpness, "pull": pull}
+                yield Weights(tensors, {"learner": self.kind, "curve": [], "network": network})
 
 
 LEARNER = NearLearner
