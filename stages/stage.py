@@ -17,7 +17,7 @@ from fewmany.runtime.errors import FewmanyError, plain_errors, some
 from fewmany.runtime.machine import keep_freed_memory
 from fewmany.runtime.settings import S, look_up, parse, read_yaml
 from fewmany.runtime.store import Draft, Store
-from fewmany.runtime.work import claim, digest, file_digest
+from fewmany.runtime.work import claim, digest, file_digest, files_state
 from stages import ROOT, STARTED
 
 PARAMS = Path("params.yaml")
@@ -136,5 +136,4 @@ def _imported_files() -> list[Path]:
 def _snapshot(path: Path) -> str:
     """Changes whenever a file at or under `path` is added, removed or written."""
     files = [os.path.join(folder, n) for folder, _, names in os.walk(path) for n in names]
-    found = ((file, os.stat(file)) for file in sorted(files) or [str(path)] if os.path.exists(file))
-    return digest([(file, stat.st_size, stat.st_mtime_ns) for file, stat in found])
+    return files_state(sorted(files) or [path])

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fewmany.datasets.folders import entries, walk
-from fewmany.runtime.work import digest
+from fewmany.runtime.work import files_state
 
 
 def unseen_folders(source: Path, items: Iterable[object]) -> list[str]:
@@ -19,6 +19,5 @@ def unseen_folders(source: Path, items: Iterable[object]) -> list[str]:
 
 def state_of(folders: list[str]) -> str:
     """Changes when anything directly in one of the folders is added, removed or written."""
-    paths = (path for folder in folders if os.path.isdir(folder) for path in entries(Path(folder)))
-    found = ((path, path.stat()) for path in paths if path.exists())
-    return digest([(path, stat.st_size, stat.st_mtime_ns) for path, stat in found])
+    present = (Path(folder) for folder in folders if os.path.isdir(folder))
+    return files_state(path for folder in present for path in entries(folder))

@@ -8,7 +8,7 @@ cosine to their nearest points. With W the normalised exponentials of those, lab
 import torch
 from torch import Tensor
 
-from fewmany.geometry import one_hot
+from fewmany.geometry import one_hot, prototypes
 from fewmany.mflq.evidence import Evidence, relative
 from fewmany.runtime.errors import FewmanyError
 
@@ -37,7 +37,7 @@ class GraphEvidence(Evidence):
         self.from_queries = (spread * (1 - identity))[:, known:, known:]
         self.query_hubness = hubness[:, known:].mT
         self.class_hubness = members @ hubness[:, :known] / self.shots
-        centres = members @ support / self.shots
+        centres = prototypes(support, labels)
         others = centres @ centres.mT - 3 * identity[: self.ways, : self.ways]
         self.nearest_class = others.amax(2, keepdim=True)
 

@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,12 @@ def digest(value: Any) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def files_state(paths: Iterable[str | Path]) -> str:
+    """Changes when one of the files appears, goes or is written, without reading any."""
+    found = ((path, os.stat(path)) for path in paths if os.path.exists(path))
+    return digest([(path, stat.st_size, stat.st_mtime_ns) for path, stat in found])
 
 
 def claim(root: Path, fingerprint: str) -> Path:
