@@ -8,6 +8,7 @@ from functools import cached_property
 
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from fewmany.geometry import closeness, one_hot, signed_power
@@ -55,6 +56,8 @@ class DistributionCalibration(Method):
         spread = noise[nearest[sources], draws[:, None]].sum(2) / self.neighbours**0.5
         return (centres[sources] + spread + common).flatten(0, 1), labels[sources].flatten()
 
+    # The loop alternates between torch and NumPy, whose waiting threads would take torch's cores.
+    @threadpool_limits.wrap(limits=1, user_api="blas")
     def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         classifiers = []
         # One task's 3,750 samples already fill the matrix products, and the processor's cache.
