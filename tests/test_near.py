@@ -42,7 +42,8 @@ def test_it_follows_its_equations(embeddings, monkeypatch, at_once):
     np.testing.assert_allclose(
         strongest(support, labels, query)[0].log_softmax(1),
         log_softmax(8 * to_prototype + 2 * to_examples, axis=1),
-        atol=1e-3,
+        atol=1e-4,
+        rtol=0,
     )
 
 
