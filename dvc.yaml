@@ -155,6 +155,7 @@ stages:
       - results/classes.csv
       - results/curves.vega.json
       - results/accuracy.csv: {cache: false}
+      - results/tasks.csv: {cache: false}
       - results/curves.csv: {cache: false}
     metrics:
       - results/metrics.json: {cache: false}

@@ -3,6 +3,9 @@
 # The presets in force. `fewmany preset` keeps this up to date; editing it changes nothing else.
 preset: {data: glyphs, recipe: standard, extras: [], objective: null, backbone: null, effort: full}
 
+# Every section whose own seed is null follows this one.
+seed: 0
+
 data:
   train_on: glyphs
   image_size: 32
@@ -25,7 +28,7 @@ tasks:
   queries: 15
   count: 600
   selection_count: 1000
-  seed: 0
+  seed: null
 
 pretrain:
   # conv4, conv4-linear, conv4-smooth, resnet12, resnet18, wrn28-10, swin-s, identity, timm/NAME
@@ -46,7 +49,7 @@ pretrain:
   mirror: false
   colour_jitter: 0.0
   holdout: 0.0
-  seed: 0
+  seed: null
 
 embed:
   # single, mirror, crops
@@ -60,21 +63,21 @@ episodes:
   classifier: logistic
   cs: [0.01, 0.1, 1, 10, 100]
   many_shot_c: 1
-  seed: 0
+  seed: null
 
 train:
   shared:
-    steps: 1000
+    steps: 3200
     # If given, whole passes over the tuples replace `steps`.
     epochs: null
     batch_size: 256
     optimiser: adam
-    learning_rate: 0.003
+    learning_rate: 0.001
     milestones: null
     hidden: 600
     dropout: 0.9
     validations: 10
-    seed: 0
+    seed: null
   # A row names its learner and what that reads. It may override any shared key that the learner uses.
   functionals:
     mfl: {learner: mfl, reads: episodes.zarr, form: plain, blocks: 1}
@@ -84,7 +87,7 @@ train:
 
 adapt:
   shared:
-    lambda_support: 0.1
+    lambda_support: 0.5
     lambda_query: 0.1
     t: 10
     # topology, features
@@ -93,8 +96,10 @@ adapt:
     support_term: augmented
     query_term: augmented
     reduction: sum
+    shots_weight: 50
+    logit_scale: 10
     normalise: true
-    temperature: 5
+    temperature: 6
     pseudo_gradient: false
     # span, full
     width: span
@@ -103,8 +108,9 @@ adapt:
     steps: 100
     learning_rate: 0.01
     weight_decay: 1.0
-    dropout: 0.5
-    seed: 0
+    head_decay: false
+    dropout: 0.7
+    seed: null
   # Each variant lists how it differs from the shared keys.
   variants:
     bems: {}

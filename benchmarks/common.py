@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from torch import nn
 
 from fewmany.storage.store import Draft, Store
 
@@ -55,3 +56,12 @@ def synthetic_embeddings(path, width, classes=64, each=600):
     draft.put("base/labels", labels)
     draft.seal("embeddings", {}, classes={"base": list(map(str, range(classes)))}, width=width)
     return Store(path, "embeddings")
+
+
+def with_usual_dropout(functional):
+    """The same functional from torch's own layers, in which each tuple has a mask of its own."""
+    for block in functional.blocks:
+        for index, branch in enumerate(block):
+            dropout = nn.Dropout(functional.arguments["dropout"])
+            block[index] = nn.Sequential(branch.first, dropout, branch.last)
+    return functional

@@ -24,6 +24,7 @@ from fewmany.datasets.folders import entries
 from fewmany.method import Row, Run
 from fewmany.report.comparison import MEAN, REFERENCE, compare, table
 from fewmany.report.outcomes import outcomes
+from fewmany.runtime.seeds import read_params
 from fewmany.runtime.settings import read_yaml
 from fewmany.storage.store import Store
 from fewmany.tasks.drawing import Tasks
@@ -52,7 +53,7 @@ def sets_that(purpose):
 
 
 def on_plain_piles(method, domains, **changes):
-    tasks = Tasks(**read_yaml(Path("params.yaml"))["tasks"] | changes)
+    tasks = Tasks(**read_params(Path("params.yaml"))["tasks"] | changes)
     return {
         cell: outcomes(method, piles(cell, domain, tasks))
         for name, domain in domains.items()

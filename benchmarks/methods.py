@@ -23,7 +23,7 @@ from fewmany.catalogue import DEFAULTS, method_row
 from fewmany.geometry import closeness, prototypes, unit
 from fewmany.method import Row, Run
 from fewmany.runtime.machine import keep_freed_memory, worker_count
-from fewmany.runtime.settings import read_yaml
+from fewmany.runtime.seeds import read_params
 from fewmany.storage.class_rows import group_rows
 from fewmany.storage.store import Store
 from fewmany.tasks.drawing import Scenario, draw_tasks
@@ -31,7 +31,7 @@ from fewmany.tasks.scoring import answers, gather, task_batches
 from tests import oracles
 
 TASKS = 600
-BEMS = Adapt(**read_yaml(DEFAULTS)["adapt"]["shared"])
+BEMS = Adapt(**read_params(DEFAULTS)["adapt"]["shared"])
 PAPER = BEMS.model_copy(
     update={"width": "full", "steps": 200, "learning_rate": 0.001, "weight_decay": 0.01}
 )

@@ -17,7 +17,7 @@ from benchmarks.common import row, seconds
 from fewmany.backbones.pretraining import Pretrain, pretrain
 from fewmany.catalogue import DEFAULTS
 from fewmany.runtime.machine import keep_freed_memory
-from fewmany.runtime.settings import read_yaml
+from fewmany.runtime.seeds import read_params
 from fewmany.storage.store import Store
 
 BATCH, STEPS = 128, 60
@@ -68,7 +68,7 @@ def main(path):
     usual = max(usual_rate(images, workers) for workers in (0, 1))
     keep_freed_memory()
     settings = Pretrain(
-        **read_yaml(DEFAULTS)["pretrain"] | {"epochs": 1, "mirror": True, "batch_size": BATCH}
+        **read_params(DEFAULTS)["pretrain"] | {"epochs": 1, "mirror": True, "batch_size": BATCH}
     )
 
     def epoch():

@@ -7,7 +7,7 @@ import sys
 
 import torch
 
-from benchmarks.common import command, row, seconds
+from benchmarks.common import command, row, seconds, with_usual_dropout
 from fewmany.functionals.mfl import network
 
 # Each stage and each `predict` is a new process, so what counts is the first step.
@@ -20,14 +20,12 @@ ADAMS = {
     "ours": "Adam([w], 0.1).step(w.sum())",
     "torch's": "adam = torch.optim.Adam([w], 0.1, fused=True); w.sum().backward(); adam.step()",
 }
-DROPOUTS = {"ours": network.Dropout, "torch's": torch.nn.Dropout}
+DROPOUTS = {"ours": lambda functional: functional, "torch's": with_usual_dropout}
 
 
 def training_step(dropout, steps=100):
     """The milliseconds of a step of `commfl-iu3`, at the default sizes."""
-    functional = network.Functional(256, "composite", 3, 600, 0.9, "logistic")
-    for branch in (branch for block in functional.blocks for branch in block):
-        branch.dropout = dropout(0.9)
+    functional = dropout(network.Functional(256, "composite", 3, 600, 0.9, "logistic"))
     adam = torch.optim.Adam(functional.parameters(), fused=True)
     f, p = torch.randn(256, 257), torch.randn(256, 512)
 

@@ -10,7 +10,7 @@ import shutil
 import sys
 import tempfile
 import time
-from itertools import chain, cycle, islice
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +19,13 @@ from ruamel.yaml import YAML
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import command, row, seconds, synthetic_embeddings
+from benchmarks.common import command, row, seconds, synthetic_embeddings, with_usual_dropout
 from fewmany.catalogue import DEFAULTS
 from fewmany.cli.project import create_project
 from fewmany.functionals.mfl.learner import TupleLearner
 from fewmany.functionals.mfl.network import Functional
 from fewmany.runtime.machine import keep_freed_memory, worker_count
+from fewmany.runtime.seeds import read_params
 from fewmany.runtime.settings import read_yaml
 from fewmany.storage.store import Store
 from fewmany.storage.work import size_on_disk
@@ -85,7 +86,7 @@ def training_rates(store, base, form, blocks, steps):
     """
     stream = TupleStream(store, base, 256, prototypes=form != "plain")
     network = Functional(base.shape[1], form, blocks, 600, 0.9, "logistic")
-    learner = TupleLearner(**read_yaml(DEFAULTS)["train"]["shared"], form=form, blocks=blocks)
+    learner = TupleLearner(**read_params(DEFAULTS)["train"]["shared"], form=form, blocks=blocks)
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
 
     def rate(batches, count):
@@ -115,8 +116,7 @@ def training_rates(store, base, form, blocks, steps):
             plain.step()
 
     from_loader = rate(loader, READY)
-    for branch in chain.from_iterable(network.blocks):
-        branch.dropout = torch.nn.Dropout(branch.dropout.p)
+    with_usual_dropout(network)
     return *(1 / (1 / turns).mean(0)), from_loader, len(dense) / seconds(usual)[0]
 
 

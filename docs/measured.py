@@ -34,8 +34,7 @@ def ours(name: str = "accuracy", **wanted: str) -> list[Row]:
 
 
 def theirs(**wanted: str) -> list[Row]:
-    files = (PUBLISHED, RESULTS / "mfl-table-iv.csv")
-    return [row for file in files for row in read(file, backbone="conv4", **wanted)]
+    return read(PUBLISHED, backbone="conv4", **wanted)
 
 
 def pivot(rows: list[Row], corner: str, down: Label, across: Label, cell: Label) -> Table:

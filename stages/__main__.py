@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from fewmany.runtime.errors import FewmanyError, plain_errors
-from fewmany.runtime.settings import read_yaml
+from fewmany.runtime.seeds import read_params
 from stages.fingerprint import write_all
 lazy from stages.stage import run
 
@@ -15,6 +15,6 @@ with plain_errors():
         raise FewmanyError("run this with `dvc repro`, or set DVC_STAGE to the stage's name")
     name = os.environ["DVC_STAGE"].rpartition("dvc.yaml:")[2]
     if name == "fingerprint":
-        write_all(read_yaml(Path("params.yaml")))
+        write_all(read_params(Path("params.yaml")))
     else:
         run(name)

@@ -13,6 +13,7 @@ from typing import Any
 from fewmany.runtime.errors import FewmanyError, note
 from fewmany.runtime.hashes import digest, files_state
 from fewmany.runtime.plugins import Kind, code_digests, module_name, network_modules
+from fewmany.runtime.seeds import SEEDED
 from fewmany.runtime.settings import NAME, look_up, parse
 from fewmany.storage.git import keep_out_of_git
 from fewmany.storage.work import write_whole
@@ -63,6 +64,8 @@ def record(stage: str, params: Params) -> dict[str, Any]:
     found: dict[str, Any] = {"code": code_digests(modules, [("stages", Path(__file__).parent)])}
     if kind == "prepare":
         found |= _source(item, params)
+    if kind in SEEDED:  # so that a new `seed` spares a stage that has its own
+        found["seed"] = look_up(params, f"{SEEDED[kind]}.seed")
     if found != recorded(stage):
         FINGERPRINTS.mkdir(parents=True, exist_ok=True)
         write_whole(FINGERPRINTS / stage, json.dumps(found, indent=1).encode())

@@ -16,7 +16,8 @@ from filelock import FileLock, Timeout
 from fewmany.runtime.errors import FewmanyError, some
 from fewmany.runtime.hashes import digest, file_digest
 from fewmany.runtime.machine import keep_freed_memory
-from fewmany.runtime.settings import Settings, look_up, parse, read_yaml
+from fewmany.runtime.seeds import read_params
+from fewmany.runtime.settings import Settings, look_up, parse
 from fewmany.storage.store import ROOT, Draft, Store
 from fewmany.storage.work import claim
 from stages.fingerprint import module_of, record, recorded
@@ -32,7 +33,7 @@ class Stage:
     def __init__(self, name: str) -> None:
         self.name = name
         self.kind, _, self.item = name.partition("@")
-        self.params: dict[str, Any] = read_yaml(PARAMS)
+        self.params: dict[str, Any] = read_params(PARAMS)
         self.fingerprint = record(name, self.params)  # DVC may have been told to run it alone
         self.made_by: dict[str, Any] = {"stage": name, "settings": {}}
         self._used: dict[str, Any] = {}
@@ -95,7 +96,7 @@ class Stage:
 
     def publish(self) -> None:
         # DVC hashes dependencies after the run, and would record a stale output as current.
-        now = read_yaml(PARAMS)
+        now = read_params(PARAMS)
         changed = [key for key, value in self._used.items() if look_up(now, key) != value]
         changed += [path for path, was in self._inputs.items() if file_digest(Path(path)) != was]
         if record(self.name, self.params) != self.fingerprint:

@@ -18,6 +18,7 @@ from fewmany.backbones.embedding import embed
 from fewmany.catalogue import DEFAULTS, FUNCTIONALS
 from fewmany.learner import Material, Recipe, Row
 from fewmany.runtime.plugins import load
+from fewmany.runtime.seeds import read_params
 from fewmany.runtime.settings import read_yaml
 from fewmany.storage.class_rows import group_rows
 from fewmany.storage.formats import header
@@ -27,7 +28,7 @@ from fewmany.tasks.scoring import accuracy
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
-PARAMS = read_yaml(DEFAULTS)
+PARAMS = read_params(DEFAULTS)
 
 
 def clusters(classes, each, width=32, spread=1.0, seed=0):

@@ -66,10 +66,11 @@ def bems(settings, support, labels, query):
     )
     width, ways = x.shape[1], int(labels.max()) + 1
     sizes = ((width, width // 2), (width // 2, width), (width, ways))
-    first, second, head = layers = nn.ModuleList(seeded_linear(*size, generator) for size in sizes)
-    optimiser = torch.optim.Adam(
-        layers.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
-    )
+    first, second, head = (seeded_linear(*size, generator) for size in sizes)
+    groups = [{"params": layer.parameters()} for layer in (first, second, head)]
+    if not settings.head_decay:
+        groups[2]["weight_decay"] = 0
+    optimiser = torch.optim.Adam(groups, settings.learning_rate, weight_decay=settings.weight_decay)
 
     def g(mask):
         z = second(first(x).relu() * mask)
@@ -80,17 +81,15 @@ def bems(settings, support, labels, query):
         zs, zq = g(kept / (1 - settings.dropout))
         pseudo = (-settings.temperature * d2(zq, means(zs, labels))).softmax(1)
         alpha = settings.t * step / settings.steps
+        scaled = (settings.logit_scale * head.weight, settings.logit_scale * head.bias, alpha)
+        on_support = isda_bound(zs, F.one_hot(labels).float(), *scaled)
+        on_queries = isda_bound(
+            zq, pseudo if settings.pseudo_gradient else pseudo.detach(), *scaled
+        )
         loss = (
             settings.lambda_support * (support @ support.T - zs @ zs.T).square().sum()
             + settings.lambda_query * (query @ query.T - zq @ zq.T).square().sum()
-            + isda_bound(zs, F.one_hot(labels).float(), head.weight, head.bias, alpha)
-            + isda_bound(
-                zq,
-                pseudo if settings.pseudo_gradient else pseudo.detach(),
-                head.weight,
-                head.bias,
-                alpha,
-            )
+            + settings.shots_weight * (on_support + on_queries)
         )
         optimiser.zero_grad()
         loss.backward()

@@ -23,7 +23,7 @@ PAPER = {  # the four functionals of the MFL paper's tables
 }
 ON_TUPLES = {"learner": "mfl", "reads": "episodes.zarr"}
 MULTICLASS = {  # Table III
-    f"{name}-{ways}way": {"learner": "mfl-multiclass", "reads": NONE, **PAPER[name], "ways": ways}
+    f"{name}-{ways}way": ON_TUPLES | {"learner": "mfl-multiclass", **PAPER[name], "ways": ways}
     for ways, name in product((3, 4, 5), PAPER)
 }
 READER = {"learner": "mfl-q", "reads": NONE, "hidden": 48, "batch_size": 32}
@@ -44,6 +44,11 @@ FUNCTIONALS: Rows = {
     "mfl-q-even": BOLD | {"balanced": True},
 }
 
+# The paper's network, optimiser and λ, with what suits them where the paper is silent.
+PAPER_BEMS: dict[str, Any] = {"width": "full", "hidden": None, "dropout": 0.5, "steps": 200}
+PAPER_BEMS |= {"learning_rate": 0.001, "weight_decay": 0.01, "lambda_support": 0.1}
+PAPER_BEMS |= {"shots_weight": 30, "logit_scale": 30, "temperature": 5}
+
 ADAPTATIONS: Rows = {  # the BEMS paper's sections 4.6 and 4.8
     "bems": {},
     "bems-sr": {
@@ -62,6 +67,10 @@ ADAPTATIONS: Rows = {  # the BEMS paper's sections 4.6 and 4.8
     "bems-no-ms-q": {"query_term": NONE},
     "bems-no-s": {"lambda_support": 0, "support_term": NONE},
     "bems-no-q": {"lambda_query": 0, "query_term": NONE},
+    # The two ends of Figure 3.
+    "bems-low-lambda": {"lambda_support": 0.01, "lambda_query": 0.01},
+    "bems-high-lambda": {"lambda_support": 1, "lambda_query": 1},
+    "paper-bems": PAPER_BEMS,
 }
 
 METHODS: Rows = {

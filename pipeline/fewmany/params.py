@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from fewmany import learner, method
 from fewmany.adaptation.training import Adapt
@@ -35,6 +35,7 @@ class EvaluateSection(Settings):
 
 class Params(Settings):
     preset: Choice
+    seed: NonNegativeInt
     data: Data
     tasks: Tasks
     pretrain: Pretrain

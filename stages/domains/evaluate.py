@@ -30,4 +30,4 @@ def main(stage: Stage) -> None:
     every = [cell for name, domain in domains.items() for cell in cells(name, domain, settings)]
     for index, cell in enumerate(track(every, "Scoring", len(every))):
         draft.put(str(index), outcomes(method, piles(cell, domains[cell.dataset], settings)))
-    draft.seal("predictions", stage.made_by, cells=every)
+    draft.seal("predictions", stage.made_by, cells=every, transductive=method.transductive)

@@ -21,9 +21,10 @@ def main(stage: Stage) -> None:
         for name in stage.value("train.functionals")
     }
     labels = {name: stage.store("labels", name) for name in stage.value("data.sets")}
+    transductive = {name: store.attributes["transductive"] for name, store in stores.items()}
     figures = stage.output(RESULTS / "figures")
     figures.mkdir(exist_ok=True)
-    for name, content in write_comparison(outcomes, curves, labels).items():
+    for name, content in write_comparison(outcomes, transductive, curves, labels).items():
         path = figures.parent / name if "/" in name else stage.output(RESULTS / name)
         path.write_bytes(content)
     stage.sweep()

@@ -10,6 +10,7 @@ from fewmany.adaptation.training import Adapt, adapt
 from fewmany.catalogue import ADAPTATIONS
 from fewmany.geometry import in_span, unit
 from fewmany.runtime.errors import FewmanyError
+from fewmany.storage.migrations import EARLY_BEMS
 from helpers import PARAMS, make_tasks
 
 
@@ -58,11 +59,11 @@ def test_the_bound_lies_above_the_sampled_loss(problem, alpha):
 
 
 @pytest.mark.parametrize("shot", [1, 3])
-@pytest.mark.parametrize(("normalise", "pseudo_gradient"), [(True, False), (False, True)])
-def test_a_batch_agrees_with_the_plain_version(shot, normalise, pseudo_gradient):
-    chosen = settings(
-        width="full", hidden=None, normalise=normalise, pseudo_gradient=pseudo_gradient
-    )
+@pytest.mark.parametrize(
+    "changes", [{}, {"normalise": False, "pseudo_gradient": True, **EARLY_BEMS}]
+)
+def test_a_batch_agrees_with_the_plain_version(shot, changes):
+    chosen = settings(width="full", hidden=None, **changes)
     batch = oracles.sorted_batch(*task_batch(count=3, shot=shot))
     ours = torch.cat(adapt(chosen, *batch), dim=1)
     for index, task in enumerate(zip(*batch, strict=True)):
@@ -89,6 +90,31 @@ def test_every_ablation_is_a_different_loss():
     batch = task_batch(count=1)
     found = {adapt(settings(**changes), *batch)[1].sum().item() for changes in ADAPTATIONS.values()}
     assert len(found) == len(ADAPTATIONS)
+
+
+def moved_without(changes, **common):
+    """How far the queries' cosines move when a part is left out, in their own spread."""
+    batch = task_batch(count=2, way=5, shot=5, queries=15, width=128, spread=2.5)
+    whole, less = (adapt(settings(steps=100, **common | own), *batch)[1] for own in ({}, changes))
+    return (whole @ whole.mT - less @ less.mT).std() / (whole @ whole.mT).std()
+
+
+PARTS = [
+    {"lambda_support": 0},
+    {"lambda_query": 0},
+    {"support_term": "none"},
+    {"query_term": "none"},
+    {"t": 0},
+]
+
+
+@pytest.mark.parametrize("changes", PARTS, ids=lambda changes: next(iter(changes)))
+def test_no_part_of_the_loss_is_dead(changes):
+    assert moved_without(changes) > 0.25
+
+
+def test_that_measure_knows_a_dead_part():
+    assert moved_without({"t": 0}, **EARLY_BEMS) < 0.25
 
 
 def test_divergence_is_an_error():

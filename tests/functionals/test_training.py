@@ -1,12 +1,15 @@
 """Functionals learn, resume exactly, and fail when they diverge."""
 
+import copy
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
 from fewmany.functionals.metamodelnet.network import Chain
-from fewmany.functionals.mfl.network import Dropout, Functional
+from fewmany.functionals.mfl.network import Branch, Functional
 from fewmany.functionals.mfl_multiclass.learner import MulticlassLearner
 from fewmany.method import Run
 from fewmany.methods.mfl_q import MFLQ
@@ -98,15 +101,56 @@ def test_divergence_is_an_error(embeddings, tuples, tmp_path):
 
 
 @pytest.mark.parametrize("share", [0.0, 0.5, 0.9])
-def test_dropout_drops_its_share_of_each_unit_independently_and_keeps_the_mean(share):
+def test_a_branch_is_torchs_own_layers_with_some_units_dropped(share):
     torch.manual_seed(0)
-    ones = torch.ones(40_001, 7)
-    dropped = Dropout(share)(ones)
-    np.testing.assert_allclose(dropped[dropped != 0], 1 / (1 - share), rtol=1e-6)
-    kept = (dropped != 0).float()
-    together = (1 - share) ** 2 + share * (1 - share) * np.eye(7)
-    np.testing.assert_allclose(kept.T @ kept / len(kept), together, atol=0.01)
-    assert torch.equal(Dropout(share).eval()(ones), ones)
+    branch, x = Branch(5, 40, 3, share), torch.randn(64, 5) + 1
+    torch.nn.init.normal_(branch.last.weight)
+    plain = copy.deepcopy(branch)
+    ours = branch(x)
+    ours.square().sum().backward()
+    kept = branch.last.weight.grad.any(0)
+    assert kept.sum() == round(40 * (1 - share))
+    theirs = plain.last(plain.first(x) * kept / (1 - share))
+    theirs.square().sum().backward()
+    torch.testing.assert_close(ours, theirs)
+    for a, b in zip(branch.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(a.grad, b.grad, atol=1e-3, rtol=1e-4)
+    with torch.no_grad():  # every unit gets its turn, and learns its statistics
+        mean = torch.stack([branch(x) for _ in range(3000)]).mean(0)
+        assert (mean - branch.eval()(x)).norm() < 0.1 * mean.norm()
+
+
+def matrices(weights):
+    return [matrix for matrix in weights.tensors.values() if matrix.ndim == 2 and matrix.numel()]
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_no_layer_is_dead(name, embeddings, tuples, tmp_path):
+    """Nothing but its gradient moves a layer."""
+    before, after = (
+        train(name, embeddings, tuples, tmp_path / str(rate), learning_rate=rate, validations=1)
+        for rate in (1e-12, 0.01)
+    )
+    for start, end in zip(matrices(before), matrices(after), strict=True):
+        assert (end - start).abs().max() > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("name", "term"), [("metamodelnet", "classification_weight"), ("mfl-q", "regret")]
+)
+def test_no_term_of_a_loss_is_dead(name, term, embeddings, tuples, tmp_path):
+    start, whole, without = (
+        torch.cat(
+            [
+                m.flatten()
+                for m in matrices(
+                    train(name, embeddings, tuples, tmp_path / str(i), validations=1, **changes)
+                )
+            ]
+        )
+        for i, changes in enumerate([{"learning_rate": 1e-12}, {}, {term: 0}])
+    )
+    assert (whole - without).norm() > 0.25 * (whole - start).norm()
 
 
 def test_no_gradient_passes_between_blocks():
@@ -124,13 +168,13 @@ def test_multiclass_tuples_are_scikit_learns_and_fresh_in_each_round(embeddings)
         "ways": 3,
         "episodes": 1,
         "sets": 1,
-        "cs": [10],
         "batch_size": 4,
     }
     learner = MulticlassLearner(**PARAMS["train"]["shared"] | own)
-    batches = learner._batches(
-        base, [np.flatnonzero(labels == c) for c in range(8)], per_round=2, first=0
+    episode = partial(
+        learner._episode, base, [np.flatnonzero(labels == c) for c in range(8)], [10], 1
     )
+    batches = learner._batches(base, episode, per_round=2, first=0)
     (few_shot, prototypes, target), same, fresh = next(batches), next(batches), next(batches)
     model = LogisticRegression(alpha=0.1, tol=1e-9).fit(
         prototypes[0].view(3, -1).double(), [0, 1, 2]
@@ -141,8 +185,18 @@ def test_multiclass_tuples_are_scikit_learns_and_fresh_in_each_round(embeddings)
     assert torch.equal(same[2], target) and not torch.equal(fresh[2], target)
 
 
+def test_a_multiclass_functional_aims_at_the_same_c_as_the_two_class_ones(
+    embeddings, make_tuples, tmp_path
+):
+    tuples = make_tuples(many_shot_c=3)
+    usual, same, other = (
+        train("mfl-3way", embeddings, tuples, tmp_path / str(c), many_shot_c=c).about["curve"]
+        for c in (None, 3, 10)
+    )
+    assert usual == same != other
+
+
 @pytest.mark.parametrize("name", ["commfl-iu3", "metamodelnet", "mfl-3way"])
 def test_the_papers_optimiser_trains_every_block(name, embeddings, tuples, tmp_path):
     weights = train(name, embeddings, tuples, tmp_path, optimiser="sgd", validations=1)
-    matrices = [value for value in weights.tensors.values() if value.ndim == 2]
-    assert all(matrix.any() for matrix in matrices)  # each block's last one starts at zero
+    assert all(matrix.any() for matrix in matrices(weights))  # each block's last one starts at zero

@@ -8,13 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fewmany.catalogue import DEFAULTS
+from fewmany.catalogue import ADAPTATIONS, DEFAULTS
 from fewmany.params import Params
 from fewmany.presets.applying import apply_presets
 from fewmany.presets.choice import Choice, compose, presets
 from fewmany.presets.upgrading import upgrade_params
 from fewmany.runtime.errors import FewmanyError
-from fewmany.runtime.settings import parse, read_yaml
+from fewmany.runtime.seeds import SEEDED, read_params
+from fewmany.runtime.settings import look_up, parse, read_yaml
+from fewmany.storage.migrations import EARLY_BEMS
 from helpers import PARAMS, ROOT
 
 KINDS = {kind: list(known) for kind, known in presets().items()}
@@ -182,3 +184,22 @@ def test_the_parameters_of_release_0_2_keep_their_meaning_and_comments(path):
     assert "# balanced, dirichlet" in path.read_text()
     upgrade_params(path)
     assert read_yaml(path) == found
+
+
+def test_upgrading_keeps_the_meaning_of_what_the_user_had_changed(path):
+    text = (ROOT / "tests/samples/v1/params.yaml").read_text()
+    text = text.replace("seed: 0", "seed: 7", 4).replace("width: span", "width: full")
+    path.write_text(text.replace("steps: 1000", "steps: 50"))
+    upgrade_params(path)
+    found = read_params(path)
+    assert [look_up(found, key)["seed"] for key in SEEDED.values()] == [7, 7, 7, 7, 0]
+    assert found["seed"] == 7 and read_yaml(path)["tasks"]["seed"] is None
+    assert found["adapt"]["shared"].items() >= (EARLY_BEMS | {"dropout": 0.5}).items()
+    assert found["train"]["shared"].items() >= {"steps": 50, "learning_rate": 0.003}.items()
+
+
+def test_the_papers_bems_is_the_same_as_a_recipe_and_as_a_variant():
+    recipe, usual = (
+        compose(Choice(recipe=r))["adapt"]["shared"] for r in ("bems-paper", "standard")
+    )
+    assert recipe == usual | ADAPTATIONS["paper-bems"]

@@ -83,6 +83,19 @@ def test_the_results_agree_with_each_other(project):
             assert metrics[row["split"]][f"5way{row['shot']}shot"][row["method"]] == float(
                 row["accuracy"]
             )
+    table = project.run("fewmany", "table", "--format", "csv", "--cells", "validation,novel")
+    ours, theirs = (
+        {
+            (r["dataset"], r["split"], r["method"], r["accuracy"], r["ci95"], float(r["gain"] or 0))
+            for r in found
+        }
+        for found in (csv.DictReader(table.splitlines()), rows)
+    )
+    assert ours == theirs
+    chosen = [row for row in rows if row["split"] == "validation"]
+    assert metrics["mean_of_methods"] == pytest.approx(
+        np.mean([float(row["accuracy"]) for row in chosen]), abs=0.011
+    )
     project.run("dvc", "plots", "show")
     assert "commfl-iu3" in (project.path / "dvc_plots/index.html").read_text()
 
@@ -112,6 +125,11 @@ def test_the_results_agree_with_each_other(project):
 def test_an_edit_reruns_exactly_what_uses_it(project, edit, expected):
     project.set(**edit)
     assert project.repro() == expected | {"check"}
+
+
+def test_one_seed_reaches_every_stage_that_draws_random_numbers(project):
+    project.set(seed=1)
+    assert project.stale() == {"check", "tasks", "pretrain", "episodes", "adapt@bems"} | TRAIN
 
 
 def test_another_release_makes_stale_only_the_stages_whose_code_it_changes(project):
@@ -197,6 +215,25 @@ def test_experiments_run_their_own_code_and_show_as_a_table(project):
     }
     assert scores["worst"] == scores["queued"] < 20 < scores["hot"]
     assert len(rows["hot"]) == 4 and rows["hot"]["evaluate.methods.soft-kmeans.temperature"] == "40"
+    header = project.run("dvc", "exp", "show", "--md").splitlines()[0]
+    assert "mean_of_methods" in header[:160]
+    changed = project.run("dvc", "exp", "show", "--csv", "--only-changed", "--drop", "data/|shot")
+    rows = {row["Experiment"]: row for row in csv.DictReader(changed.splitlines())}
+    assert float(rows["worst"]["mean_of_methods"]) < float(rows["hot"]["mean_of_methods"])
+    assert len(rows["hot"]) < 16
+
+
+def test_seeds_run_apart_from_the_workspace_and_spare_the_stages_that_have_their_own(project):
+    project.keep_methods("prototype", "logreg")
+    project.set(pretrain__seed=0, episodes__seed=0, adapt__variants={})
+    before = project.outputs()
+    output = project.run("fewmany", "seeds", "2", "-S", "tasks.count=7")
+    assert "SD between runs" in output and "Running stage 'pretrain'" not in output
+    assert project.outputs() == before
+    table = project.run("fewmany", "table", "run1", "--format", "csv", "--against", "prototype")
+    rows = list(csv.DictReader(table.splitlines()))
+    assert {(row["runs"], row["tasks"]) for row in rows} == {("2", "14")}
+    assert all(float(row["sd_runs"]) > 0 for row in rows)
 
 
 def test_every_kind_of_method_runs_on_a_users_own_features(project, tmp_path):

@@ -1,6 +1,6 @@
 """The loss of BEMS, reconstructed from the paper's prose and from ISDA (Wang et al., 2021).
 
-    L = λ_S ‖X_S X_Sᵀ − Z_S Z_Sᵀ‖² + λ_Q ‖X_Q X_Qᵀ − Z_Q Z_Qᵀ‖² + L_MS(S) + L_MS(Q)
+    L = λ_S ‖X_S X_Sᵀ − Z_S Z_Sᵀ‖² + λ_Q ‖X_Q X_Qᵀ − Z_Q Z_Qᵀ‖² + μ (L_MS(S) + L_MS(Q))
 
 Every function takes a leading task axis and returns one loss for each task.
 """
@@ -29,6 +29,9 @@ class Loss(Settings):
     query_term: Term  # the same on the queries, with pseudo-labels
     # The paper leaves the rest open.
     reduction: Literal["sum", "mean"]  # how the squared errors of Better Embedding are combined
+    shots_weight: PositiveFloat  # μ, the weight of More Shots, which is a mean over the points
+    # What the head's logits are multiplied by. On unit vectors they would otherwise stay near zero.
+    logit_scale: PositiveFloat
     normalise: bool  # whether the new embeddings have unit length
     temperature: PositiveFloat  # how sharp the queries' pseudo-labels are
     pseudo_gradient: bool  # whether the gradient flows through the pseudo-labels
@@ -51,12 +54,14 @@ class Loss(Settings):
             (self.lambda_support, self.support_term, members),
             (self.lambda_query, self.query_term, self.pseudo_labels(support, members, query)),
         )
+        weights, bias = (self.logit_scale * part for part in head)
         total = support.new_zeros(len(support))
         for (weight, term, p), target, z in zip(parts, targets, embedded, strict=True):
             if weight:
                 total = total + self.better_embedding(weight, z, target)
             if term != "none":
-                total = total + more_shots(z, p, *head, self.t * progress * (term == "augmented"))
+                alpha = self.t * progress * (term == "augmented")
+                total = total + self.shots_weight * more_shots(z, p, weights, bias, alpha)
         return total
 
     def better_embedding(self, weight: float, z: Tensor, target: Tensor) -> Tensor:

@@ -20,6 +20,7 @@ class Adapt(Loss):
     steps: PositiveInt  # steps of Adam for each task
     learning_rate: PositiveFloat  # Adam's learning rate
     weight_decay: NonNegativeFloat  # Adam's weight decay
+    head_decay: bool  # whether the head's weights decay too, which keeps More Shots from acting
     dropout: Share  # the share of hidden units that is dropped
     seed: NonNegativeInt  # seeds the first weights and the dropout masks
 
@@ -52,7 +53,8 @@ def adapt(settings: Adapt, support: Tensor, labels: Tensor, query: Tensor) -> tu
         return list((unit(z) if settings.normalise else z).split(sizes, dim=1))
 
     targets = [settings.target(support), settings.target(query)]
-    optimiser = Adam([*first, *second, *head], settings.learning_rate, settings.weight_decay)
+    decays = [settings.weight_decay] * 4 + [settings.weight_decay * settings.head_decay] * 2
+    optimiser = Adam([*first, *second, *head], settings.learning_rate, decays)
     for step in range(1, settings.steps + 1):
         kept = torch.rand(count, hidden, generator=generator) >= settings.dropout
         embedded = g(kept.to(x) / (1 - settings.dropout))

@@ -19,16 +19,17 @@ from fewmany.adaptation.training import Adapt, adapt
 from fewmany.backbones import timm_models
 from fewmany.backbones.backbone import TIMM, Backbone
 from fewmany.backbones.embedding import Views, arithmetic
-from fewmany.catalogue import ADAPTATIONS, defaults, method_row
+from fewmany.catalogue import ADAPTATIONS, DEFAULTS, method_row
 from fewmany.datasets.images import decode
 from fewmany.method import Method, Row, Run
 from fewmany.runtime.device import choose_device
 from fewmany.runtime.errors import FewmanyError
 from fewmany.runtime.hashes import digest
 from fewmany.runtime.plugins import code_digests, network_modules
+from fewmany.runtime.seeds import read_params
 from fewmany.runtime.settings import NONE, parse
 from fewmany.storage.formats import check_format, read_description
-from fewmany.storage.migrations import by_name
+from fewmany.storage.migrations import EARLY_BEMS, by_name
 from fewmany.storage.weights import Weights
 from fewmany.views import embedding_of
 
@@ -87,7 +88,8 @@ class Model:
             ) from None
         mean = torch.tensor(about.base_mean)
         methods = {key: by_name(row, "method") for key, row in about.methods.items()}
-        return cls(called or name, folder, about.views, mean, methods, about.variants)
+        variants = {key: EARLY_BEMS | row for key, row in about.variants.items()}
+        return cls(called or name, folder, about.views, mean, methods, variants)
 
     @cached_property
     def backbone(self) -> Backbone:
@@ -142,7 +144,7 @@ class Model:
                 run, functional=Weights.load(self._functional(name, row.functional), "functional")
             )
         if row.adapted != NONE:
-            section = defaults()["adapt"] | {"variants": ADAPTATIONS | self.variants}
+            section = read_params(DEFAULTS)["adapt"] | {"variants": ADAPTATIONS | self.variants}
             settings = Adapt.variant(section, row.adapted)
             run = replace(run, adapt=partial(_adapt, settings, run))
         return row.build(run, name)

@@ -11,7 +11,7 @@ from dvc.repo import Repo
 from fewmany.adaptation.training import Adapt
 from fewmany.cli.project import run_dvc
 from fewmany.runtime.errors import FewmanyError
-from fewmany.runtime.settings import read_yaml
+from fewmany.runtime.seeds import read_params
 from fewmany.storage.formats import header, read_description
 from fewmany.storage.store import Store
 
@@ -20,7 +20,7 @@ DESKTOP_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 def export_model(project: Path, folder: Path) -> list[str]:
     """Write the model, and return the names of its methods."""
-    params, data = read_yaml(project / "params.yaml"), project / "data"
+    params, data = read_params(project / "params.yaml"), project / "data"
     train_on, functionals = params["data"]["train_on"], params["train"]["functionals"]
     made = [
         data / "backbone.safetensors",

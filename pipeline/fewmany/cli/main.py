@@ -2,15 +2,16 @@
 
 import gc
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 lazy from importlib.metadata import version
 
 import typer
 from typer import Argument, Option
 
 from fewmany.runtime.errors import FewmanyError, plain_errors
+lazy from fewmany.cli.experiments import WORKSPACE, make_table, run_seeds
 lazy from fewmany.cli.export import export_model
-lazy from fewmany.cli.output import print_table
+lazy from fewmany.cli.output import print_table, print_text
 lazy from fewmany.cli.predict import run, save
 lazy from fewmany.cli.project import create_project, upgrade_project
 lazy from fewmany.cli.repair import release_lock, repair_project
@@ -155,6 +156,56 @@ def preset(
         _project() / "params.yaml", names or [], source, test_on or [], backbone, reset
     )
     print("\n".join(changes) or "Nothing changed.")
+
+
+@app.command()
+def seeds(
+    count: Annotated[int, Argument(min=2, max=100, help="How many seeds to run.")] = 3,
+    name: Annotated[
+        str | None, Option(help="What to call these runs. [default: run1, or the next free one]")
+    ] = None,
+    set_param: Annotated[
+        list[str] | None,
+        Option("--set-param", "-S", metavar="KEY=VALUE", help="Change a parameter. Repeatable."),
+    ] = None,
+) -> None:
+    """Run the project with several seeds, and show the mean and the spread."""
+    name = run_seeds(_project(), count, name, set_param or [])
+    print_text(make_table([name], "markdown", long=True))
+
+
+@app.command()
+def table(
+    experiments: Annotated[
+        list[str] | None,
+        Argument(
+            help="DVC experiments, names from `seeds`, Git revisions, tasks.csv files, or folders "
+            "with one for each seed. [default: workspace]"
+        ),
+    ] = None,
+    form: Annotated[
+        Literal["markdown", "latex", "csv"],
+        Option("--format", metavar="FORMAT", help="markdown, latex or csv."),
+    ] = "markdown",
+    against: Annotated[
+        str | None, Option(metavar="METHOD", help="Pair gains with this method. [default: logreg]")
+    ] = None,
+    methods: Annotated[
+        str, Option(metavar="NAMES", help="Only these methods, such as 'prototype,bems*'.")
+    ] = "",
+    cells: Annotated[
+        str,
+        Option(
+            metavar="WORDS",
+            help="Only these sets, splits, protocols or shapes, such as 'validation,*1shot'.",
+        ),
+    ] = "",
+    long: Annotated[
+        bool, Option("--long", help="A row for each cell, with the spread of runs and of tasks.")
+    ] = False,
+) -> None:
+    """Write results as a table, with intervals, paired gains and the paper's figures."""
+    print_text(make_table(experiments or [WORKSPACE], form, long, against, methods, cells))
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""Where `predict`'s answers go: standard output, whole or with an error, and the gallery's page."""
+"""Where answers go: standard output, whole or with an error, and the gallery's page."""
 
 import os
 import select
@@ -37,7 +37,7 @@ def _is_gallery(page: Path) -> bool:
 
 def print_table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     if not sys.stdout.isatty():
-        _write_all(as_csv(columns, rows).encode(errors="surrogateescape"))
+        print_text(as_csv(columns, rows))
         return
     from rich.console import Console
     from rich.table import Column, Table
@@ -51,8 +51,9 @@ def print_table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> Non
     Console().print(table)
 
 
-def _write_all(content: bytes) -> None:
+def print_text(text: str) -> None:
     """A raw write may take only a part, and say nothing. A buffer would fail again at exit."""
+    content = text.encode(errors="surrogateescape")
     stream, left = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), memoryview(content)
     try:
         while left:

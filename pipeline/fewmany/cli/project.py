@@ -23,29 +23,29 @@ def create_project(folder: Path) -> None:
     if not shutil.which("git"):
         raise FewmanyError("a project needs Git, which is not on the PATH")
     folder.mkdir(parents=True, exist_ok=True)
-    _run(folder, "git", "init")
-    _run(folder, sys.executable, "-m", "dvc", "init")
+    run_program(folder, "git", "init")
+    run_program(folder, sys.executable, "-m", "dvc", "init")
     (folder / ".dvc/config").write_text("[core]\n    analytics = false\n    check_update = false\n")
     shutil.copyfile(DEFAULTS, folder / "params.yaml")
     _write_shared(folder)
-    _run(folder, "git", "add", "--all")
+    run_program(folder, "git", "add", "--all")
     # `dvc exp run` needs a first commit, also from someone who has not yet told Git their name.
     try:
-        _run(folder, "git", "var", "GIT_COMMITTER_IDENT")
+        run_program(folder, "git", "var", "GIT_COMMITTER_IDENT")
         author = []
     except FewmanyError:
         author = ["-c", "user.name=fewmany", "-c", "user.email=fewmany@localhost"]
-    _run(folder, "git", *author, "commit", "--message", "Start a fewmany project")
+    run_program(folder, "git", *author, "commit", "--message", "Start a fewmany project")
 
 
 def upgrade_project(folder: Path) -> None:
     """Bring the graph and params.yaml to this release. Git keeps what they were."""
-    if unsaved := _run(folder, "git", "status", "--short", "params.yaml", *SHARED):
+    if unsaved := run_program(folder, "git", "status", "--short", "params.yaml", *SHARED):
         raise FewmanyError(f"commit these first, so that nothing can be lost:\n{unsaved}")
     upgrade_params(folder / "params.yaml")
     if not (folder / "stages/__main__.py").exists():  # a clone of fewmany has its graph from Git
         _write_shared(folder)
-        _run(folder, "git", "rm", "-r", "--cached", "--ignore-unmatch", *RETIRED)
+        run_program(folder, "git", "rm", "-r", "--cached", "--ignore-unmatch", *RETIRED)
 
 
 def run_dvc(project: Path, *arguments: str) -> None:
@@ -67,7 +67,7 @@ def _write_shared(folder: Path) -> None:
         write_whole(path, text.encode())
 
 
-def _run(folder: Path, *command: str) -> str:
+def run_program(folder: Path, *command: str) -> str:
     quiet = os.environ | {"DVC_NO_ANALYTICS": "1"}
     done = subprocess.run(command, cwd=folder, env=quiet, capture_output=True, text=True)
     if done.returncode:

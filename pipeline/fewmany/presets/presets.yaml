@@ -103,7 +103,7 @@ recipe:
     evaluate.methods.esfr.networks: 1
   mfl-paper:
     tasks.protocols: [balanced, dirichlet]
-    tasks.extra_shapes: [2way1shot, 3way1shot, 4way1shot, 10way1shot, 20way1shot, 5way2shot, 5way3shot, 5way4shot]
+    tasks.extra_shapes: &shapes [2way1shot, 3way1shot, 4way1shot, 10way1shot, 20way1shot, 5way2shot, 5way3shot, 5way4shot]
     tasks.count: 600
     pretrain.backbone: conv4
     pretrain.objective: cross-entropy
@@ -137,6 +137,10 @@ recipe:
     pretrain.decay: 0.1
     pretrain.weight_decay: 0.0001
     pretrain.label_smoothing: 0.0
+    adapt.shared.lambda_support: 0.1
+    adapt.shared.shots_weight: 30
+    adapt.shared.logit_scale: 30
+    adapt.shared.temperature: 5
     adapt.shared.width: full
     adapt.shared.hidden: null
     adapt.shared.steps: 200
@@ -156,13 +160,13 @@ extras:
   mfl-multiclass:
     tasks.extra_shapes: [3way1shot, 4way1shot]
     more_methods: [logreg-multinomial, "*way"]
+  mfl-tables:
+    tasks.extra_shapes: *shapes
+    more_methods: [metamodelnet, "*-c01", "*-c1", "*-ensemble"]
   mfl-updates:
     more_methods: ["*of6"]
   bems-ablations:
-    adapt.shared.lambda_support: 0.1
-    adapt.shared.lambda_query: 0.1
-    adapt.shared.t: 10
-    more_methods: [prototype, bems, "bems-*", esfr]
+    more_methods: [prototype, bems, "bems-*"]
 
 objective:
   # Halved every 10,000 of 60,000 episodes, which are 130 epochs of miniImageNet.
@@ -209,5 +213,6 @@ effort:
     train.shared.epochs: null
     train.shared.validations: 2
     adapt.shared.steps: 20
+    adapt.variants.?.steps: 20
     train.functionals.?.steps: 20
     train.functionals.?.epochs: null

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewmany.report.outcomes import BINS
+from fewmany.report.records import Place, Record
 from fewmany.report.results import interval
 from fewmany.storage.tables import as_csv
 from fewmany.tasks.trials import PLAIN, Cell
@@ -62,6 +63,13 @@ def table(lines: list[Line]) -> str:
     return as_csv([field.name for field in fields(Line)], (map(shown, astuple(x)) for x in lines))
 
 
+def records(outcomes: Outcomes, transductive: dict[str, bool]) -> Iterator[Record]:
+    for method, cells in outcomes.items():
+        for (dataset, pile, shots), found in cells.items():
+            cell = Place(dataset, "novel", pile, f"{shots}shot")
+            yield Record(cell, method, transductive[method], "", *_counts(found))
+
+
 def _line(cell: Cell, method: str, found: np.ndarray, reference: np.ndarray | None) -> Line:
     counts, right, confidence = found[:, 1:].sum(0).reshape(3, BINS)
     gains = _accuracies(found) - (np.nan if reference is None else _accuracies(reference))
@@ -77,8 +85,13 @@ def _line(cell: Cell, method: str, found: np.ndarray, reference: np.ndarray | No
     )
 
 
+def _counts(found: np.ndarray) -> np.ndarray:
+    """Each task's queries, and its right answers."""
+    return found[:, 1:].reshape(-1, 3, BINS).sum(2).T[:2]
+
+
 def _accuracies(found: np.ndarray) -> np.ndarray:
-    counts, right, _ = found[:, 1:].reshape(-1, 3, BINS).sum(2).T
+    counts, right = _counts(found)
     return 100 * right / counts
 
 

@@ -32,7 +32,8 @@ def _outcome(method: Method, pile: Pile) -> np.ndarray:
         scores = method(support, pile.labels[None], query)
         strangeness = -(unit(embedding_of(query)) @ unit(embedding_of(support)).mT).amax(2)
     member = pile.truth != STRANGER
-    right = (answers(scores)[0] == pile.truth.numpy())[member]
+    shape = (1, len(pile.query), int(pile.labels.max()) + 1)
+    right = (answers(scores, shape)[0] == pile.truth.numpy())[member]
     confidence = scores[0, member].softmax(1).amax(1).numpy()
     bins = (confidence * BINS).astype(int).clip(max=BINS - 1)
     sums = [np.bincount(bins, weights, BINS) for weights in (None, right, confidence)]

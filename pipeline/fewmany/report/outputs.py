@@ -13,7 +13,8 @@ import jinja2
 import numpy as np
 
 from fewmany.report import figures
-from fewmany.report.comparison import MEAN, Outcomes, compare, table
+from fewmany.report.comparison import MEAN, Outcomes, compare, records, table
+from fewmany.report.records import Place, Record, write_records
 from fewmany.report.results import REFERENCE, Report, Results, Score
 from fewmany.storage.class_rows import group_rows
 from fewmany.storage.store import Store
@@ -48,10 +49,12 @@ def write_report(settings: Report, sources: Sources) -> dict[str, bytes]:
     rows = [score.as_row() for score in results.scores]
     cells = [field.name for field in fields(Scenario)]
     pictures = list(_pictures(settings, sources))
-    metrics = {"tuples": sources.episodes["tuples"]} | results.metrics(sources.train_on)
+    metrics = results.verdict(sources.train_on) | {"tuples": sources.episodes["tuples"]}
+    metrics |= results.metrics(sources.train_on)
     texts = {
         "metrics.json": json.dumps(metrics, indent=2) + "\n",
         "accuracy.csv": as_csv(list(rows[0]), (row.values() for row in rows)),
+        "tasks.csv": write_records(_records(sources)),
         **_curves(sources.curves),
         "classes.csv": as_csv([*cells, "method", "class", "accuracy"], _class_rows(sources)),
         "report.html": _page(sources, pictures),
@@ -61,7 +64,10 @@ def write_report(settings: Report, sources: Sources) -> dict[str, bytes]:
 
 
 def write_comparison(
-    outcomes: Outcomes, curves: dict[str, list[dict[str, float]]], labels: dict[str, Store]
+    outcomes: Outcomes,
+    transductive: dict[str, bool],
+    curves: dict[str, list[dict[str, float]]],
+    labels: dict[str, Store],
 ) -> dict[str, bytes]:
     """The same files for a run across domains. Its classes.csv lists what each set held."""
     lines = compare(outcomes)
@@ -76,6 +82,7 @@ def write_comparison(
         "metrics.json": json.dumps({x.method: round(x.accuracy, 2) for x in means}, indent=2)
         + "\n",
         "accuracy.csv": table(lines),
+        "tasks.csv": write_records(records(outcomes, transductive)),
         **_curves(curves),
         "classes.csv": as_csv(["dataset", "split", "class", "images"], classes),
         "report.html": _template(HERE / "comparison.html").render(lines=lines),
@@ -90,6 +97,21 @@ def _curves(curves: dict[str, list[dict[str, float]]]) -> dict[str, str]:
         "curves.csv": as_csv(["network", "step", "loss", "validation"], rows),
         "curves.vega.json": (HERE / "curves.vega.json").read_text(),  # for `dvc plots`
     }
+
+
+def _records(sources: Sources) -> Iterator[Record]:
+    published = _published(sources)
+    for score in sources.results.scores:
+        scenario, method = score.scenario, score.method
+        correct = sources.results.correct(scenario, method)
+        yield Record(
+            Place(scenario.dataset, scenario.split, scenario.protocol, scenario.shape),
+            method,
+            score.transductive,
+            paper=published.get(scenario, {}).get(method, ""),
+            queries=np.array(correct.shape[1:]),
+            right=np.count_nonzero(correct, axis=1),
+        )
 
 
 def _class_rows(sources: Sources) -> Iterator[tuple[Any, ...]]:

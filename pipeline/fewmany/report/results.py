@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from fewmany.report.summary import estimate
 from fewmany.runtime.settings import Name, Settings
 from fewmany.storage.store import Store
 from fewmany.tasks.drawing import Scenario, TaskSet, scenarios_in
@@ -38,9 +40,8 @@ class Score:
 
 def interval(values: np.ndarray) -> tuple[float, float]:
     """The mean over tasks, and the half-width of its 95% interval."""
-    return round(float(values.mean()), 2), round(
-        1.96 * float(values.std(ddof=1)) / len(values) ** 0.5, 2
-    )
+    found = estimate([values])
+    return round(found.mean, 2), round(found.ci95, 2)
 
 
 class Results:
@@ -89,8 +90,32 @@ class Results:
         asked, right = (np.bincount(x, minlength=classes) for x in (true, true[true == given]))
         return 100 * right / np.where(asked, asked, np.nan)
 
+    def verdict(self, train_on: str) -> dict[str, Any]:
+        """What `dvc exp show` opens with: accuracies on validation classes, if they are scored.
+
+        A method's is its mean over the cells, and one that skips some cells does not compete.
+        """
+        first = self._choosing(train_on)
+        cells = [s for s in self.tasks if (s.dataset, s.split) == (first.dataset, first.split)]
+        by_method = {
+            name: fmean(self.correct(cell, name).mean() for cell in cells)
+            for name in self.traits
+            if all(name in self.answers[cell] for cell in cells)
+        }
+        if not by_method:
+            return {}
+        leader = max(by_method, key=by_method.__getitem__)
+        inductive = [x for name, x in by_method.items() if not self.traits[name]["transductive"]]
+        return {
+            "best": round(by_method[leader], 2),
+            "best_method": leader,
+            **({"best_inductive": round(max(inductive), 2)} if inductive else {}),
+            "mean_of_methods": round(fmean(by_method.values()), 2),
+            "split": first.split,
+        }
+
     def metrics(self, train_on: str) -> dict[str, Any]:
-        """The few numbers for `dvc exp show`: the home data set, by split, shape and method."""
+        """The home data set's accuracies, by split, shape and method."""
         found: dict[str, Any] = {}
         for score in self.scores:
             if (cell := score.scenario).dataset == train_on:
@@ -106,8 +131,11 @@ class Results:
 
     def best_inductive(self, train_on: str) -> str:
         """The figures' default method, chosen on validation classes if they are scored."""
-        first = min(self.tasks, key=lambda s: (s.dataset != train_on, s.split != "validation"))
+        first = self._choosing(train_on)
         scores = (score for score in self.scores if score.scenario == first)
         return max(
             scores, key=lambda s: (s.method != REFERENCE, not s.transductive, s.accuracy)
         ).method
+
+    def _choosing(self, train_on: str) -> Scenario:
+        return min(self.tasks, key=lambda s: (s.dataset != train_on, s.split != "validation"))

@@ -10,6 +10,8 @@ RENAMED = {
     "with_mfl": "mfl-bems",
     "multiclass": "mfl-multiclass",
 }
+# What the BEMS of release 0.2 did, where later ones have a setting.
+EARLY_BEMS = {"shots_weight": 1, "logit_scale": 1, "head_decay": True}
 
 
 def by_name(row: dict[str, Any], key: str) -> dict[str, Any]:

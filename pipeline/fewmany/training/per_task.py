@@ -1,6 +1,6 @@
 """Parts for training a separate small network for each task of a batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -68,16 +68,21 @@ def narrow(support: Tensor, query: Tensor, generator: torch.Generator) -> tuple[
 class Adam:
     """torch's fused Adam. Its optimiser class would spend a second importing the compiler."""
 
-    def __init__(self, parameters: list[Tensor], rate: float, weight_decay: float = 0.0) -> None:
-        self.parameters, self.rate, self.weight_decay = parameters, rate, weight_decay
-        self.first, self.second = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
-        self.steps = [p.new_zeros(()) for p in parameters]
+    def __init__(self, parameters: list[Tensor], rate: float, decays: Sequence[float] = ()) -> None:
+        """`decays` has each parameter's weight decay, if any."""
+        self.parameters, self.rate = parameters, rate
+        self.decays = decays or [0.0] * len(parameters)
+        self.states = [
+            (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(())) for p in parameters
+        ]
 
     def step(self, loss: Tensor) -> None:
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        each = zip(self.parameters, gradients, self.states, self.decays, strict=True)
         with torch.no_grad():
-            adam(
-                self.parameters, [g.contiguous() for g in gradients], self.first, self.second, [],
-                self.steps, fused=True, lr=self.rate, weight_decay=self.weight_decay, beta1=0.9,
-                beta2=0.999, eps=1e-8, amsgrad=False, maximize=False,
-            )  # fmt: skip
+            for parameter, gradient, (first, second, steps), decay in each:
+                adam(
+                    [parameter], [gradient.contiguous()], [first], [second], [], [steps],
+                    fused=True, lr=self.rate, weight_decay=decay, beta1=0.9, beta2=0.999, eps=1e-8,
+                    amsgrad=False, maximize=False,
+                )  # fmt: skip

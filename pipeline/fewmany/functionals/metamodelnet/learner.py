@@ -42,7 +42,8 @@ class ChainLearner(Learner, Descent):
                     improved = chain(
                         batch.few_shot[chosen].to(device), batch.shots[chosen].to(device)
                     )
-                error = (improved - batch.many_shot[chosen].to(device)).square().sum(1).mean()
+                # A sum over the width would drown the classification loss.
+                error = F.mse_loss(improved, batch.many_shot[chosen].to(device))
                 rows = np.random.default_rng([self.seed, step]).choice(usable, 256)
                 scores = linear_scores(
                     improved[None], torch.from_numpy(base[rows]).to(device)[None]

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fewmany.geometry import one_hot, prototypes, unit, weighted_means
@@ -11,35 +12,41 @@ from fewmany.solvers.classifiers import fit_classifiers, linear_scores
 from fewmany.solvers.primal import Loss
 
 Form = Literal["plain", "prototypes", "composite"]
-
-
-class Dropout(nn.Dropout):
-    """Four draws from each 64-bit random number. At one each, masks take a third of a CPU step."""
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        if not self.training or inputs.is_mps:  # MPS is not known to fill all 64 bits
-            return super().forward(inputs)
-        words = inputs.new_empty(inputs.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-        draws = words.view(torch.int16)[: inputs.numel()].view(inputs.shape)
-        kept = draws.ge_(int(self.p * 2**16) - 2**15)
-        return inputs * kept.to(inputs).div_(1 - self.p)
+MOMENTUM = 0.1  # of BatchNorm's statistics
 
 
 class Branch(nn.Module):
-    """Linear, BatchNorm, LeakyReLU, dropout, Linear. It starts at zero, and T as the identity."""
+    """Linear, BatchNorm, LeakyReLU, dropout, Linear. It starts at zero, and T as the identity.
+
+    A whole batch drops the same units (Graham et al., 2015), so those need not be computed at all.
+    Each tuple's expected loss stays what it is with a mask of its own.
+    """
 
     def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float) -> None:
         super().__init__()
-        self.first = nn.Sequential(
-            nn.Linear(inputs, hidden, bias=False), nn.BatchNorm1d(hidden), nn.LeakyReLU(0.01)
-        )
-        self.dropout = Dropout(dropout)
+        self.kept = max(1, round(hidden * (1 - dropout)))
+        # A unit's statistics are updated only when it is kept, and so by more each time.
+        norm = nn.BatchNorm1d(hidden, momentum=1 - (1 - MOMENTUM) ** (hidden / self.kept))
+        self.first = nn.Sequential(nn.Linear(inputs, hidden, bias=False), norm, nn.LeakyReLU(0.01))
         self.last = nn.Linear(hidden, outputs)
-        nn.init.zeros_(self.last.weight)
+        self.last.weight = nn.Parameter(torch.zeros(hidden, outputs).T)  # a unit's lie together
         nn.init.zeros_(self.last.bias)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.last(self.dropout(self.first(inputs)))
+        if not self.training:
+            return self.last(self.first(inputs))
+        layers: Any = self.first
+        linear, norm, activation = layers
+        units = torch.randperm(norm.num_features)[: self.kept].to(inputs.device)
+        into, scale, shift, out = (
+            part.index_select(0, units)
+            for part in (linear.weight, norm.weight, norm.bias, self.last.weight.T)
+        )
+        mean, variance = norm.running_mean[units], norm.running_var[units]
+        hidden = F.batch_norm(inputs @ into.T, mean, variance, scale, shift, True, norm.momentum)
+        norm.running_mean[units], norm.running_var[units] = mean, variance
+        share = norm.num_features / self.kept
+        return torch.addmm(self.last.bias, activation(hidden), out, alpha=share)
 
 
 class Functional(nn.Module):
