@@ -47,7 +47,7 @@ FUNCTIONALS: Rows = {
 # The paper's network, optimiser and λ, with what suits them where the paper is silent.
 PAPER_BEMS: dict[str, Any] = {"width": "full", "hidden": None, "dropout": 0.5, "steps": 200}
 PAPER_BEMS |= {"learning_rate": 0.001, "weight_decay": 0.01, "lambda_support": 0.1}
-PAPER_BEMS |= {"shots_weight": 30, "logit_scale": 30, "temperature": 5}
+PAPER_BEMS |= {"shots_weight": 30, "logit_scale": 30, "head_decay": False, "temperature": 5}
 
 ADAPTATIONS: Rows = {  # the BEMS paper's sections 4.6 and 4.8
     "bems": {},

@@ -47,6 +47,7 @@ class Method(Settings):
     assumes_balance: ClassVar[bool] = False  # whether it fails when all queries are of one class
     reads_lengths: ClassVar[bool] = False  # whether it uses embeddings that it has not normalised
     reads_views: ClassVar[bool] = False  # whether it reads more of an image than its embedding
+    reads_base_classes: ClassVar[bool] = False  # whether it needs all their embeddings
     sorts_queries: ClassVar[bool] = False  # whether it puts them in an order of its own
     # What it can hold at once: the support, and the queries if it reads them all together.
     max_points: ClassVar[int] = 200_000

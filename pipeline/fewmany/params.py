@@ -65,7 +65,7 @@ class Params(Settings):
         methods = {}
         for name, row in self.evaluate.methods.items():
             where = f"evaluate.methods.{name}"
-            methods[name] = row.build(method.Run(base_classes=list), where)  # they come later
+            methods[name] = row.build(method.Run(), where)
             _require(f"{where}.functional", row.functional, learners, "train.functionals")
             _require(f"{where}.adapted", row.adapted, adapt.variants, "adapt.variants")
             if source := learners.get(row.functional):

@@ -359,6 +359,13 @@ def test_rescaled_vectors_are_refused_where_lengths_matter(change):
     np.testing.assert_allclose(plain.predict_proba(change(x)), plain.predict_proba(x), atol=1e-5)
 
 
+def test_lengths_are_compared_from_the_width_at_which_chance_no_longer_explains_them():
+    x, y = clusters(2, 10, width=16)
+    assert len(FewShotClassifier("protonet").fit(x[:, 1:], y).predict(50 * x[:, 1:])) == len(x)
+    with pytest.raises(ValueError, match="both, or neither"):
+        FewShotClassifier("protonet").fit(x, y).predict(50 * x)
+
+
 @pytest.mark.parametrize("method", ["prototype", "logreg", "mfl-q"])
 def test_no_table_of_all_queries_by_all_classes_is_made(method):
     x, y = clusters(20, 250, width=4)

@@ -147,7 +147,10 @@ class Model:
             section = read_params(DEFAULTS)["adapt"] | {"variants": ADAPTATIONS | self.variants}
             settings = Adapt.variant(section, row.adapted)
             run = replace(run, adapt=partial(_adapt, settings, run))
-        return row.build(run, name)
+        method = row.build(run, name)
+        if method.reads_base_classes:
+            raise FewmanyError(f"{name} needs the base classes, which only the pipeline has")
+        return method
 
     def _functional(self, method: str, name: str) -> Path:
         if self.folder and (path := self.folder / f"functional-{name}.safetensors").exists():

@@ -13,24 +13,19 @@ from torch import Tensor
 
 from fewmany.geometry import closeness, one_hot, signed_power
 from fewmany.method import Method
-from fewmany.runtime.errors import FewmanyError
 from fewmany.solvers.classifiers import linear_scores
 from fewmany.solvers.primal import solve_primal
 
 
 class DistributionCalibration(Method):
     reads_lengths = True
+    reads_base_classes = True
 
     power: PositiveFloat = 0.5  # the exponent of Tukey's transform
     neighbours: PositiveInt = 2  # how many base classes lend their statistics to an example
     alpha: NonNegativeFloat = 0.21  # α, which is added to every entry of the covariance
     samples: PositiveInt = 750  # samples drawn for each class
     seed: NonNegativeInt = 0  # seeds the samples
-
-    def check(self, name: str, ways: int, examples: int, queries: int) -> None:
-        if self.run.base_classes is None:
-            raise FewmanyError("dc needs the base classes' embeddings, which only the pipeline has")
-        super().check(name, ways, examples, queries)
 
     @cached_property
     def statistics(self) -> tuple[Tensor, Tensor, Tensor]:

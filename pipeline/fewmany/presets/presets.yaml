@@ -140,6 +140,7 @@ recipe:
     adapt.shared.lambda_support: 0.1
     adapt.shared.shots_weight: 30
     adapt.shared.logit_scale: 30
+    adapt.shared.head_decay: false
     adapt.shared.temperature: 5
     adapt.shared.width: full
     adapt.shared.hidden: null
