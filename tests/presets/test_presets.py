@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fewmany.catalogue import ADAPTATIONS, DEFAULTS
+from fewmany.catalogue import ADAPTATIONS, DEFAULTS, FUNCTIONALS
 from fewmany.params import Params
 from fewmany.presets.applying import apply_presets
 from fewmany.presets.choice import Choice, compose, presets
@@ -175,11 +175,12 @@ def test_a_bad_request_changes_nothing(path, names, options, message):
     assert path.read_text() == DEFAULTS.read_text()
 
 
-def test_the_parameters_of_release_0_2_keep_their_meaning_and_comments(path):
+def test_the_parameters_of_release_0_2_get_todays_keys_and_keep_their_comments(path):
     shutil.copyfile(ROOT / "tests/samples/v1/params.yaml", path)
     upgrade_params(path)
     found = read_yaml(path)
     wanted = compose(Choice(data="cifar-fs", recipe="best", extras=["metamodelnet", "mfl-3way"]))
+    wanted["train"]["functionals"]["commfl-iu3"] = FUNCTIONALS["commfl-iu3"]  # as `best` had it
     assert found | {"preset": wanted["preset"]} == wanted
     assert "# balanced, dirichlet" in path.read_text()
     upgrade_params(path)

@@ -26,7 +26,7 @@ class MFLWithBEMS(Method):
     steps: NonNegativeInt = 10  # rounds of soft k-means
     prior: NonNegativeFloat = 0.3  # the weight of the functional's scores
     # The share of each squared distance that is taken on BEMS's embedding; the rest is plain.
-    adapted_share: float = Field(0.25, gt=0, le=1)
+    adapted_share: float = Field(0.03, gt=0, le=1)
     c: PositiveFloat = 10.0  # C for the classifiers that the functional improves
 
     @cached_property

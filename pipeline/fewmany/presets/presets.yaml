@@ -88,6 +88,9 @@ recipe:
     embed.views: crops
     embed.turned_per_class: 100
     methods: [prototype, logreg, mfl-near, commfl-iu3, mfl-q, mfl-q-bold, mfl-q-even, bems, mfl-bems, baseline, dc, esfr, soft-kmeans, soft-kmeans-priors, bd-cspn, laplacianshot, tim, alpha-tim, pt-map]
+    # This backbone leaves little to correct, and at the usual rate ComMFL overshoots at once.
+    train.functionals.commfl-iu3.learning_rate: 0.00002
+    train.functionals.commfl-iu3.steps: 800
     train.functionals.mfl-q.steps: 6000
     train.functionals.mfl-q-bold.steps: 3000
     train.functionals.mfl-q-even.steps: 3000
