@@ -1,7 +1,7 @@
 """The papers' claims, each as comparisons of two methods on the same tasks of committed runs."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 
 from docs.measured import RESULTS, SETS, Table
@@ -31,7 +31,7 @@ class Lead:
     dataset: str = "cifar-fs"
     margin: float = 0
 
-    @property
+    @cached_property
     def gain(self) -> Estimate:
         every = summarise(self.folder, runs(self.folder), self.other)
         (found,) = select(every, [self.method], [self.dataset, self.shape])
@@ -39,8 +39,10 @@ class Lead:
         return found.gain
 
     @property
-    def shown(self) -> bool:
-        return self.gain.mean - self.gain.ci95 > self.margin
+    def bounds(self) -> tuple[float, float]:
+        """The interval's ends, less the margin."""
+        excess = self.gain.mean - self.margin
+        return excess - self.gain.ci95, excess + self.gain.ci95
 
     def __str__(self) -> str:
         where = self.shape.replace("way", "-way ").replace("shot", "-shot").removeprefix("5-way ")
@@ -93,10 +95,13 @@ CLAIMS = {
 
 
 def verdicts() -> Table:
-    table = [["The claim", "Verdict", "Comparisons won", "The weakest", "The strongest"]]
+    table = [["The claim", "Verdict", "Won, lost, undecided", "The weakest", "The strongest"]]
     for claim, leads in CLAIMS.items():
-        won = sum(lead.shown for lead in leads)
-        ranked = sorted(leads, key=lambda lead: lead.gain.mean - lead.margin)
-        verdict = "**Holds**" if won == len(leads) else "Fails"
-        table.append([claim, verdict, f"{won} of {len(leads)}", str(ranked[0]), str(ranked[-1])])
+        bounds = {lead: lead.bounds for lead in leads}
+        won = sum(low > 0 for low, _ in bounds.values())
+        lost = sum(high < 0 for _, high in bounds.values())
+        verdict = "Holds" if won == len(leads) else "Fails" if lost else "Fails: not shown"
+        counts = f"{won}, {lost}, {len(leads) - won - lost}"
+        ranked = sorted(leads, key=bounds.__getitem__)
+        table.append([claim, verdict, counts, str(ranked[0]), str(ranked[-1])])
     return table

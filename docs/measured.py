@@ -16,7 +16,7 @@ type Label = Callable[[Row], str]
 RESULTS = Path(__file__).with_name("results")
 PUBLISHED = next(Path(fewmany.__file__).parent.glob("*/published.csv"))
 SETS = {"cifar-fs": "CIFAR-FS", "mini-imagenet": "miniImageNet", "omniglot": "Omniglot"}
-SETS |= {"cub": "CUB", "cars": "Cars", "scenes": "Scenes", "glyphs": "Letters"}
+SETS |= {"cub": "CUB", "cars": "Cars", "scenes": "Scenes"}
 FORMS = "mfl mfl-iu3 mfl-p-iu3 commfl-iu3"
 
 
@@ -92,29 +92,11 @@ def marked(row: Row) -> str:
 METHOD, ACCURACY = text("`{method}`"), text("{accuracy}")
 
 
-# README.md and results.md
-
-
-def preset_run(name: str) -> list[Row]:
-    """A data preset's 5-way scores. `run-NAME.csv` is a run's own accuracy.csv, copied as it is."""
-    if not (RESULTS / f"run-{name}.csv").exists():
-        return [row for row in ours(run=name, dataset=name) if row["gain"] or row["ci95"]]
-    rows = ours(f"run-{name}", dataset=name, split="novel", protocol="balanced", way="5")
-    for row in rows:
-        row |= {key: f"{float(row[key]):.1f}" for key in ("accuracy", "ci95", "gain", "gain_ci95")}
-        row |= {"run": name, "gain": "" if row["method"] == "logreg" else row["gain"]}
-    return rows
-
-
-def headlines() -> Table:
-    rows = [row for name in ("mini-imagenet", "cifar-fs") for row in preset_run(name)]
-    methods = ("logreg", "commfl-iu3", "bems", "mfl-bems")
-    rows = [row for row in rows if row["method"] in methods and row["shot"] == "1"]
-    return pivot(rows, "Data set", text("{set}"), METHOD, beside_paper)
+# results.md
 
 
 def data_presets(*names: str) -> Table:
-    rows = [row for name in names for row in preset_run(name)]
+    rows = [r for name in names for r in ours(run=name, dataset=name) if r["gain"] or r["ci95"]]
     return pivot(rows, "Method", marked, shots("{set}, {shots}"), score)
 
 
@@ -284,7 +266,7 @@ def coverage() -> Table:
     return means("estimate", "user", "User", columns | {"Width": "width", "Error": "error"})
 
 
-# papers.md and methods.md
+# papers.md
 
 
 def not_rerun(across: Label, **wanted: str) -> Table:
@@ -322,44 +304,6 @@ def mfl_shots(run: str, plain: str, *counts: str) -> Table:
     cells = {"dataset": "mini-imagenet", "way": "5", "shot": " ".join(counts)}
     rows = ours(run=run, **cells, method=f"{plain} {FORMS}")
     return pivot(rows, "Method", METHOD, shots(), beside_paper)
-
-
-def mfl_updates() -> Table:
-    rows = [
-        row | {"form": form, "updates": str(updates)}
-        for form in ("mfl", "mfl-p", "commfl")
-        for updates in range(7)
-        for row in ours(
-            run="cifar-fs",
-            way="5",
-            shot="1",
-            method=f"{form}-{updates}of6" if updates else "logreg",
-        )
-    ]
-    return pivot(rows, "Updates", text("`{form}`"), text("{updates}"), ACCURACY)
-
-
-def bems_sets() -> Table:
-    rows = ours(
-        run="mini-imagenet cub", dataset="mini-imagenet cub", method="prototype bems bd-cspn"
-    )
-    rows = [row | {"home": SETS[row["run"]]} for row in rows]
-    return pivot(rows, "Method", METHOD, shots("{home} → {set}, {shots}"), ACCURACY)
-
-
-def bems_backbones() -> Table:
-    rows = ours(run="protonet-backbone tpn-backbone", method="protonet prototype bems")
-    return pivot(rows, "Method", METHOD, shots("`{run}`, {shots}"), ACCURACY)
-
-
-def bems_ablations() -> Table:
-    down, across = text("`{method}`: {change}"), shots("{shots}, {network} network")
-    return pivot(ours("bems-ablations"), "Variant", down, across, gain)
-
-
-def bems_choices() -> Table:
-    columns = {"Change": text("{change}"), "Gain": gain, "Tasks": text("{tasks}")}
-    return listing(ours("bems-choices"), columns)
 
 
 # performance.md

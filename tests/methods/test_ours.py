@@ -93,7 +93,7 @@ def test_mfl_bems_is_soft_k_means_on_both_embeddings_with_the_functional_as_its_
     prior = 0.3 * linear(improved(network, support, y, 10), query)
     adapted, plain = torch.cat(warp(support, y, query)), F.normalize(torch.cat([support, query]))
     parts = [
-        share**0.5 * F.normalize(x - x.mean(0)) for share, x in ((0.25, adapted), (0.75, plain))
+        share**0.5 * F.normalize(x - x.mean(0)) for share, x in ((0.03, adapted), (0.97, plain))
     ]
     x, weight = torch.cat(parts, dim=1), F.pad(F.one_hot(y).float(), (0, 0, 0, len(query)))
     for _ in range(11):

@@ -45,7 +45,7 @@ def outcome(*commands):
 @pytest.mark.parametrize("name", [name for names in KINDS.values() for name in names])
 def test_every_preset_gives_valid_parameters_and_applies_once(path, name):
     preset(path, name, source=IMAGES if name in KINDS["data"] else None)
-    assert parse(Params, read_yaml(path), "").methods()
+    assert parse(Params, read_params(path), "").methods()
     assert preset(path, name) == []
 
 
@@ -59,7 +59,7 @@ extras = st.lists(st.sampled_from([*KINDS["extras"], "tim", "mfl-q", "mfl-3way"]
 def test_the_outcome_depends_only_on_what_is_chosen(earlier, chosen, extras, random):
     names = [*chosen, *extras]
     expected = outcome(names)
-    assert parse(Params, expected, "").methods()
+    assert parse(Params(expected), "").methods()
     random.shuffle(names)
     assert outcome(names) == outcome([*earlier, *names]) == expected
     assert outcome([*earlier, *extras[:1]], names) == expected
@@ -74,7 +74,10 @@ def test_domains_takes_the_sets_that_it_finds_and_leaves_nothing_behind(path, tm
     params = read_yaml(path)
     purposes = {name: row["split"] for name, row in params["data"]["sets"].items()}
     assert purposes == {"cub": "score", "a": "train", "b": "choose", "c": "score"}
-    assert "mfl-domains" in parse(Params, params, "").methods() and preset(path, "domains") == []
+    assert (
+        "mfl-domains" in parse(Params, read_params(path), "").methods()
+        and preset(path, "domains") == []
+    )
     preset(path, "domains", "best")
     preset(path, "standard")
     assert read_yaml(path) == params
@@ -94,7 +97,7 @@ def test_smoke_shortens_any_recipe_and_a_recipe_replaces_the_last():
 
 
 def test_the_defaults_are_the_glyphs_preset(path):
-    assert compose(Choice()) == PARAMS
+    assert compose(Choice()) == read_yaml(DEFAULTS)
     preset(path, "cifar-fs", "smoke")
     assert "  data.train_on: cifar-fs -> glyphs" in preset(path, "glyphs")
     assert path.read_text() == DEFAULTS.read_text()
@@ -114,7 +117,7 @@ def test_a_users_edit_stays_unless_a_preset_that_is_named_sets_that_key(path):
     assert preset(path, "cifar-fs") == ["  pretrain.epochs: 33 -> 20"]
     preset(path, "best")
     assert "dropout: 0.7  # mine" in path.read_text() and "# Mine\nembed:" in path.read_text()
-    assert "mine" in parse(Params, read_yaml(path), "").methods()
+    assert "mine" in parse(Params, read_params(path), "").methods()
     path.write_text("broken: [")
     preset(path, reset=True)
     assert path.read_text() == DEFAULTS.read_text()
@@ -124,7 +127,7 @@ def test_a_users_edit_stays_unless_a_preset_that_is_named_sets_that_key(path):
 def test_parameters_as_windows_saves_them(path, encoding):
     text = DEFAULTS.read_text().replace("\nembed:", "\n# Größe\nembed:")
     path.write_text(text, encoding, newline="\r\n")
-    assert read_yaml(path) == PARAMS
+    assert read_params(path) == PARAMS
     preset(path, "smoke")
     assert "# Größe\nembed:" in path.read_text("utf-8") and read_yaml(path)["tasks"]["count"] == 10
 

@@ -217,7 +217,8 @@ def test_experiments_run_their_own_code_and_show_as_a_table(project):
     assert len(rows["hot"]) == 4 and rows["hot"]["evaluate.methods.soft-kmeans.temperature"] == "40"
     header = project.run("dvc", "exp", "show", "--md").splitlines()[0]
     assert "mean_of_methods" in header[:160]
-    changed = project.run("dvc", "exp", "show", "--csv", "--only-changed", "--drop", "data/|shot")
+    drop = "data/|validation|novel"
+    changed = project.run("dvc", "exp", "show", "--csv", "--only-changed", "--drop", drop)
     rows = {row["Experiment"]: row for row in csv.DictReader(changed.splitlines())}
     assert float(rows["worst"]["mean_of_methods"]) < float(rows["hot"]["mean_of_methods"])
     assert len(rows["hot"]) < 16
@@ -228,7 +229,7 @@ def test_seeds_run_apart_from_the_workspace_and_spare_the_stages_that_have_their
     project.set(pretrain__seed=0, episodes__seed=0, adapt__variants={})
     before = project.outputs()
     output = project.run("fewmany", "seeds", "2", "-S", "tasks.count=7")
-    assert "SD between runs" in output and "Running stage 'pretrain'" not in output
+    assert "SD between runs" in output and output.count("Running stage 'pretrain'") == 1
     assert project.outputs() == before
     table = project.run("fewmany", "table", "run1", "--format", "csv", "--against", "prototype")
     rows = list(csv.DictReader(table.splitlines()))
