@@ -39,7 +39,7 @@ def outcome(*commands):
         path = shutil.copyfile(DEFAULTS, Path(folder) / "params.yaml")
         for names in commands:
             preset(path, *names, source=IMAGES)
-        return read_yaml(path)
+        return read_params(path)
 
 
 @pytest.mark.parametrize("name", [name for names in KINDS.values() for name in names])
@@ -59,7 +59,7 @@ extras = st.lists(st.sampled_from([*KINDS["extras"], "tim", "mfl-q", "mfl-3way"]
 def test_the_outcome_depends_only_on_what_is_chosen(earlier, chosen, extras, random):
     names = [*chosen, *extras]
     expected = outcome(names)
-    assert parse(Params(expected), "").methods()
+    assert parse(Params, expected, "").methods()
     random.shuffle(names)
     assert outcome(names) == outcome([*earlier, *names]) == expected
     assert outcome([*earlier, *extras[:1]], names) == expected
@@ -82,7 +82,7 @@ def test_domains_takes_the_sets_that_it_finds_and_leaves_nothing_behind(path, tm
     preset(path, "standard")
     assert read_yaml(path) == params
     preset(path, "folder", source=IMAGES)
-    assert read_yaml(path) == outcome(["folder"])
+    assert read_params(path) == outcome(["folder"])
 
 
 def test_smoke_shortens_any_recipe_and_a_recipe_replaces_the_last():
