@@ -19,7 +19,7 @@ from sklearn.multiclass import OneVsRestClassifier
 
 from benchmarks.common import row, seconds
 from fewmany.adaptation.training import Adapt, adapt
-from fewmany.catalogue import DEFAULTS, method_row
+from fewmany.catalogue import DEFAULTS, PAPER_BEMS, method_row
 from fewmany.geometry import closeness, prototypes, unit
 from fewmany.method import Row, Run
 from fewmany.runtime.machine import keep_freed_memory, worker_count
@@ -32,9 +32,7 @@ from tests import oracles
 
 TASKS = 600
 BEMS = Adapt(**read_params(DEFAULTS)["adapt"]["shared"])
-PAPER = BEMS.model_copy(
-    update={"width": "full", "steps": 200, "learning_rate": 0.001, "weight_decay": 0.01}
-)
+PAPER = BEMS.model_copy(update=PAPER_BEMS)
 
 
 def from_easyfsl(kind, mean=None, norm=2):

@@ -30,7 +30,9 @@ def test_methods_are_as_accurate_as_their_peers(embeddings, shrink, printed):
     shrink(methods, TASKS=4)
     methods.main(embeddings.path)
     _, *rows = printed()
-    assert len(rows) == 7 and all(abs(float(row[-1]) - float(row[-2])) < 10 for row in rows)
+    *alike, bems = (float(row[-2]) - float(row[-1]) for row in rows)
+    assert len(alike) == 6 and all(abs(lead) < 10 for lead in alike)
+    assert bems > -10  # its peer is another network, which ours may beat by any margin
 
 
 def test_tuples_are_scikit_learns(embeddings, tmp_path, shrink, printed):
