@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
 
-from docs.measured import RESULTS, SETS, Table
+from docs.measured import FORMS, RESULTS, SETS, Table
 from fewmany.report.records import read_records
 from fewmany.report.summary import Estimate, Runs, select, summarise
 from fewmany.report.typesetting import with_interval
 
-FORMS = ("mfl", "mfl-iu3", "mfl-p-iu3", "commfl-iu3")
 SHOTS = ("5way1shot", "5way5shot")
 SEEDS = 3
 
@@ -61,14 +60,15 @@ CLAIMS = {
     ],
     "Every form helps at every number of ways": [
         Lead("mfl", form, "logreg", f"{ways}way1shot")
-        for form, ways in product(FORMS, (2, 3, 4, 5, 10, 20))
+        for form, ways in product(FORMS.split(), (2, 3, 4, 5, 10, 20))
     ],
     "An ensemble over C beats each C": [
-        Lead("mfl", f"{form}-ensemble", form + c) for form, c in product(FORMS, ("-c01", "-c1", ""))
+        Lead("mfl", f"{form}-ensemble", form + c)
+        for form, c in product(FORMS.split(), ("-c01", "-c1", ""))
     ],
     "MFL gains a point or more on other domains": [
         Lead("mfl", form, "logreg", shape, dataset, margin=1)
-        for form, shape, dataset in product(FORMS, SHOTS, ("cub", "cars"))
+        for form, shape, dataset in product(FORMS.split(), SHOTS, ("cub", "cars"))
     ],
     "BEMS gains up to 10 points at one shot, and 5 at five": [
         Lead("cifar-fs", "bems", "prototype", shape, margin=margin)

@@ -61,8 +61,9 @@ def _runs(name: str) -> Runs:
     experiments = _experiments(project) if project else {}
     revisions = {run: ref for run, ref in experiments.items() if name in (run, _family(run))}
     if not revisions and (path := Path(name)).exists():
-        if (path / "tasks.csv").exists() or (path / RECORDS).exists():
-            return [_read(next(p for p in (path / "tasks.csv", path / RECORDS) if p.exists()))]
+        for file in (path / "tasks.csv", path / RECORDS):
+            if file.exists():
+                return [_read(file)]
         if files := sorted(path.glob("*.csv")) if path.is_dir() else [path]:
             return [_read(file) for file in files]
     if not project:

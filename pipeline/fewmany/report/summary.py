@@ -99,8 +99,8 @@ def select(summaries: list[Summary], methods: list[str], cells: list[str]) -> li
         raise FewmanyError(f"no cell has {some(unknown)}. They have {some(sorted(known), 30)}")
     for field in Place._fields:
         values = [getattr(summary.cell, field) for summary in summaries]
-        named = _among(cells, known & set(values))
-        if named := named or _among(["novel"] * (field == "split"), set(values)):
+        usual = ["novel"] if field == "split" else []
+        if named := _among(cells, set(values)) or _among(usual, set(values)):
             summaries = _matching(summaries, named, values, field)
     if not all(_among([word], {w for s in summaries for w in s.cell}) for word in cells):
         raise FewmanyError(f"not all of {some(cells)} were scored together")

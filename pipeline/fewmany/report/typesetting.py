@@ -57,7 +57,8 @@ def with_interval(found: Estimate, signed: bool = False) -> str:
 
 def _table(summaries: list[Summary], long: bool) -> Table:
     several = len({summary.experiment for summary in summaries}) > 1
-    varying = [field for field in Place._fields if field not in _shared(summaries)]
+    shared = _shared(summaries)
+    varying = [field for field in Place._fields if field not in shared]
     rows: dict[tuple[str, ...], dict[str, str]] = {}
     for summary in summaries:
         names = (*[summary.experiment] * several, summary.method + " (T)" * summary.transductive)
